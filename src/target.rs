@@ -1,0 +1,160 @@
+//! GPU triples and architectures.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Error, Result, bail};
+
+/// A GPU target that has a sysroot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Triple {
+    Nvptx,
+    Amdgpu,
+}
+
+impl Triple {
+    pub const ALL: [Self; 2] = [Self::Nvptx, Self::Amdgpu];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nvptx => "nvptx64-nvidia-cuda",
+            Self::Amdgpu => "amdgcn-amd-amdhsa",
+        }
+    }
+
+    /// The GPU that `text` names in any of LLVM's spellings, or `None` for any other target.
+    pub fn recognise(text: &str) -> Option<Self> {
+        let mut parts = text.split('-').filter(|part| !matches!(*part, "" | "unknown"));
+        let (triple, rest) = match parts.next()? {
+            "nvptx64" => (Self::Nvptx, ["nvidia", "cuda"]),
+            "amdgcn" | "amdgpu" => (Self::Amdgpu, ["amd", "amdhsa"]),
+            _ => return None,
+        };
+        parts.all(|part| rest.contains(&part)).then_some(triple)
+    }
+}
+
+impl FromStr for Triple {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match Self::recognise(text) {
+            Some(triple) => Ok(triple),
+            None => bail!("unknown triple '{text}'\nhint: the triples are {} and {}", Self::Nvptx, Self::Amdgpu),
+        }
+    }
+}
+
+impl fmt::Display for Triple {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// An architecture such as `sm_90a`, or an AMD target ID such as `gfx90a:xnack+`.
+///
+/// Only the form is checked here: the toolchain says which ones exist.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Arch(String);
+
+impl Arch {
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+
+    pub fn triple(&self) -> Triple {
+        if self.sm().is_some() { Triple::Nvptx } else { Triple::Amdgpu }
+    }
+
+    /// The name without target ID features.
+    pub fn processor(&self) -> &str {
+        self.0.split_once(':').map_or(&self.0, |(processor, _)| processor)
+    }
+
+    /// The target ID's features, each with whether it is on.
+    pub fn features(&self) -> impl Iterator<Item = (&str, bool)> {
+        let features = self.0.split(':').skip(1);
+        features.map(|feature| (feature.trim_end_matches(['+', '-']), feature.ends_with('+')))
+    }
+
+    /// An NVIDIA architecture's number and variant: `(90, "a")` for `sm_90a`.
+    pub fn sm(&self) -> Option<(u32, &str)> {
+        let text = self.0.strip_prefix("sm_")?;
+        let (number, variant) = text.split_at(text.strip_suffix(['a', 'f']).unwrap_or(text).len());
+        Some((number.parse().ok()?, variant))
+    }
+
+    /// Whether machine code built for `self` may be part of a program for `program`.
+    pub fn serves(&self, program: &Self) -> bool {
+        match (self.sm(), program.sm()) {
+            (Some((_, "a")), Some(_)) => self == program,
+            (Some((_, "f")), Some((_, ""))) => false,
+            (Some((built, _)), Some((wanted, _))) => built / 10 == wanted / 10 && built <= wanted,
+            (None, None) => {
+                self.processor() == program.processor()
+                    && self.features().all(|needed| program.features().any(|feature| feature == needed))
+            }
+            _ => false,
+        }
+    }
+}
+
+impl FromStr for Arch {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut parts: Vec<&str> = text.split(':').collect();
+        parts[1..].sort_unstable();
+        let arch = Self(parts.join(":"));
+        let is_feature = |part: &&str| matches!(part.strip_suffix(['+', '-']), Some("xnack" | "sramecc"));
+        let is_amd = parts[0].strip_prefix("gfx").is_some_and(|model| {
+            model.starts_with(|c: char| c.is_ascii_digit())
+                && model.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+        });
+        if arch.sm().is_none() && !(is_amd && parts[1..].iter().all(is_feature)) {
+            bail!("unknown architecture '{text}'\nhint: architectures look like sm_90, gfx1100 or gfx90a:xnack+");
+        }
+        Ok(arch)
+    }
+}
+
+impl fmt::Display for Arch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn arch(text: &str) -> Arch {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn triples_are_recognised_in_every_spelling() {
+        for text in ["nvptx64-nvidia-cuda", "nvptx64", "nvptx64-unknown-unknown", "nvptx64--"] {
+            assert_eq!(Triple::recognise(text), Some(Triple::Nvptx), "{text}");
+        }
+        assert_eq!(Triple::recognise("amdgpu-amd-amdhsa"), Some(Triple::Amdgpu));
+        assert_eq!(Triple::recognise("amdgcn-amd-amdpal"), None);
+        assert_eq!(Triple::recognise("x86_64-pc-linux-gnu"), None);
+    }
+
+    #[test]
+    fn malformed_architectures_are_refused() {
+        for text in ["", "sm_", "sm_90x", "sm90", "gfx", "gfx90a:xnack", "sm_90:xnack+", "gfx9/.."] {
+            assert!(text.parse::<Arch>().is_err(), "{text}");
+        }
+        assert_eq!(arch("gfx90a:xnack+:sramecc-"), arch("gfx90a:sramecc-:xnack+"));
+    }
+
+    #[test]
+    fn machine_code_serves_compatible_programs_only() {
+        let serves = |built, program| arch(built).serves(&arch(program));
+        assert!(serves("sm_80", "sm_86") && serves("sm_90", "sm_90a") && serves("gfx90a", "gfx90a:xnack+"));
+        assert!(!serves("sm_86", "sm_80") && !serves("sm_80", "sm_90") && !serves("sm_90a", "sm_90"));
+        assert!(!serves("gfx90a:xnack-", "gfx90a:xnack+") && !serves("gfx90a", "sm_90"));
+    }
+}
