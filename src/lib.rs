@@ -1,4 +1,7 @@
 //! gpuroot makes a GPU an ordinary cross-compilation target.
 
 pub mod cli;
+pub mod env;
+pub mod store;
 pub mod target;
+pub mod toolchain;

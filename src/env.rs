@@ -1,0 +1,86 @@
+//! Every environment variable that gpuroot reads or sets.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+
+/// An environment variable. An empty value counts as unset.
+#[derive(Clone, Copy, Debug)]
+pub struct Var(&'static str);
+
+/// The folder that holds all state, in place of the XDG folders.
+pub const HOME: Var = Var("GPUROOT_HOME");
+/// A clang to use in place of the pinned one.
+pub const CLANG: Var = Var("GPUROOT_CLANG");
+/// A CUDA toolkit to use in place of the pinned one.
+pub const CUDA: Var = Var("GPUROOT_CUDA");
+/// An llvm-project tree to use in place of the pinned one.
+pub const SOURCE: Var = Var("GPUROOT_SOURCE");
+/// Forbids the network.
+pub const OFFLINE: Var = Var("GPUROOT_OFFLINE");
+/// The address of a copy of the conda-forge channel.
+pub const CONDA_MIRROR: Var = Var("GPUROOT_CONDA_MIRROR");
+/// The address of a folder that holds LLVM's release archive.
+pub const SOURCE_MIRROR: Var = Var("GPUROOT_SOURCE_MIRROR");
+/// Seconds that a download may go without receiving a byte.
+pub const HTTP_TIMEOUT: Var = Var("GPUROOT_HTTP_TIMEOUT");
+/// How often a download that makes no progress is tried again.
+pub const HTTP_RETRIES: Var = Var("GPUROOT_HTTP_RETRIES");
+/// The RPC server library that `run` loads, in place of the prefix's.
+pub const RPC_SERVER: Var = Var("GPUROOT_RPC_SERVER");
+
+pub const XDG_DATA_HOME: Var = Var("XDG_DATA_HOME");
+pub const XDG_CACHE_HOME: Var = Var("XDG_CACHE_HOME");
+pub const PATH: Var = Var("PATH");
+
+/// What clang reads to find the host's headers, libraries and tools. None of it may reach a device build.
+pub const HOST_COMPILER_SETTINGS: [&str; 9] = [
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "OBJC_INCLUDE_PATH",
+    "OBJCPLUS_INCLUDE_PATH",
+    "LIBRARY_PATH",
+    "COMPILER_PATH",
+    "CCC_OVERRIDE_OPTIONS",
+    "CONDA_BUILD_SYSROOT",
+];
+
+impl Var {
+    pub fn name(self) -> &'static str {
+        self.0
+    }
+
+    pub fn get(self) -> Option<OsString> {
+        std::env::var_os(self.0).filter(|value| !value.is_empty())
+    }
+
+    pub fn path(self) -> Option<PathBuf> {
+        self.get().map(PathBuf::from)
+    }
+
+    pub fn text(self) -> Option<String> {
+        self.get().map(|value| value.to_string_lossy().into_owned())
+    }
+
+    pub fn number(self) -> Result<Option<u64>> {
+        let parse = |text: String| text.parse().with_context(|| format!("{self} must be a whole number, not '{text}'"));
+        self.text().map(parse).transpose()
+    }
+
+    pub fn flag(self) -> Result<bool> {
+        match self.text().map(|text| text.to_lowercase()).as_deref() {
+            None | Some("0" | "false" | "no" | "off") => Ok(false),
+            Some("1" | "true" | "yes" | "on") => Ok(true),
+            Some(other) => bail!("{self} must be 1 or 0, not '{other}'"),
+        }
+    }
+}
+
+impl fmt::Display for Var {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}

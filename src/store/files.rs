@@ -1,0 +1,172 @@
+//! Locks, keys, and files and folders that appear whole or not at all.
+
+use std::ffi::OsString;
+use std::fs::{Permissions, TryLockError};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::progress;
+
+/// A short name for a sequence of byte strings.
+pub fn key<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
+    let mut hasher = blake3::Hasher::new();
+    for part in parts {
+        hasher.update(&(part.as_ref().len() as u64).to_le_bytes()).update(part.as_ref());
+    }
+    hasher.finalize().to_hex()[..16].to_owned()
+}
+
+/// A key that changes when the file is moved, replaced or edited, found without reading it.
+pub fn stamp(file: &Path) -> Result<String> {
+    let metadata = fs_err::metadata(file)?;
+    let state = format!("{} {} {}", metadata.len(), metadata.mtime(), metadata.mtime_nsec());
+    Ok(key([file.as_os_str().as_encoded_bytes(), state.as_bytes()]))
+}
+
+/// The sole right, among processes and threads, to change a path. It ends on drop, or when the process dies.
+#[must_use]
+pub struct Lock {
+    _file: std::fs::File,
+}
+
+impl Lock {
+    /// Waits for the lock on `path`, which need not exist. The lock file lies beside it.
+    pub fn acquire(path: &Path) -> Result<Self> {
+        fs_err::create_dir_all(parent(path))?;
+        let lock_path = hidden_sibling(path, "lock");
+        let file = fs_err::OpenOptions::new().create(true).append(true).open(&lock_path)?.into_file();
+        match file.try_lock() {
+            Ok(()) => Ok(()),
+            Err(TryLockError::Error(error)) => Err(error),
+            Err(TryLockError::WouldBlock) => {
+                let _waiting = progress::spinner(format!("Waiting for another gpuroot at {}", path.display()));
+                file.lock()
+            }
+        }
+        .with_context(|| format!("cannot lock {}", lock_path.display()))?;
+        Ok(Self { _file: file })
+    }
+}
+
+/// Makes sure that `dir` exists. If it does not, one caller gets to `fill` an empty folder, which then takes its name.
+pub fn ensure_dir(dir: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    if dir.exists() {
+        return Ok(());
+    }
+    let _lock = Lock::acquire(dir)?;
+    if dir.exists() {
+        return Ok(());
+    }
+    let staging = hidden_sibling(dir, "staging");
+    remove_tree(&staging)?;
+    fs_err::create_dir(&staging)?;
+    let result = fill(&staging).and_then(|()| Ok(fs_err::rename(&staging, dir)?));
+    if result.is_err() {
+        // The first error says more, and the next attempt clears what stays.
+        let _ = remove_tree(&staging);
+    }
+    result
+}
+
+/// Removes `dir`, if it exists, so that an interruption leaves no part of it under its name.
+pub fn remove_dir(dir: &Path) -> Result<()> {
+    if !dir.exists() {
+        return Ok(());
+    }
+    let _lock = Lock::acquire(dir)?;
+    let staging = hidden_sibling(dir, "staging");
+    remove_tree(&staging)?;
+    if dir.exists() {
+        fs_err::rename(dir, &staging)?;
+    }
+    remove_tree(&staging)
+}
+
+/// Replaces `path` in one step, creating its folder if need be.
+pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    let write = || -> Result<()> {
+        std::fs::create_dir_all(parent(path))?;
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(parent(path))?;
+        file.as_file_mut().write_all(bytes.as_ref())?;
+        file.persist(path).map_err(|failure| failure.error)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Points the symbolic link `link` at `target` in one step. Nothing is written if it points there already.
+pub fn symlink_atomic(target: &Path, link: &Path) -> Result<()> {
+    if std::fs::read_link(link).is_ok_and(|current| current == target) {
+        return Ok(());
+    }
+    let write = || -> Result<()> {
+        std::fs::create_dir_all(parent(link))?;
+        let staged = tempfile::Builder::new().make_in(parent(link), |path| std::os::unix::fs::symlink(target, path))?;
+        staged.persist(link).map_err(|failure| failure.error)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot create the link {}", link.display()))
+}
+
+fn remove_tree(dir: &Path) -> Result<()> {
+    match fs_err::remove_dir_all(dir) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub(super) fn hidden_sibling(path: &Path, extension: &str) -> PathBuf {
+    let mut name = OsString::from(".");
+    name.extend([path.file_name().unwrap_or_default(), ".".as_ref(), extension.as_ref()]);
+    path.with_file_name(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn a_folder_is_filled_once_however_many_ask() {
+        let root = tempfile::tempdir().unwrap();
+        let dir = root.path().join("a/b");
+        let fills = AtomicUsize::new(0);
+        let fill = |staging: &Path| {
+            fills.fetch_add(1, Ordering::Relaxed);
+            write_atomic(&staging.join("file"), "whole")
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..16 {
+                scope.spawn(|| {
+                    ensure_dir(&dir, fill).unwrap();
+                    assert_eq!(fs_err::read(dir.join("file")).unwrap(), b"whole");
+                });
+            }
+        });
+        assert_eq!(fills.into_inner(), 1);
+    }
+
+    #[test]
+    fn a_failed_or_killed_fill_leaves_no_trace_in_the_next() {
+        let root = tempfile::tempdir().unwrap();
+        let dir = root.path().join("dir");
+        assert!(ensure_dir(&dir, |_| anyhow::bail!("full disk")).is_err());
+        assert!(!dir.exists());
+        write_atomic(&hidden_sibling(&dir, "staging").join("half"), "").unwrap();
+        ensure_dir(&dir, |_| Ok(())).unwrap();
+        assert_eq!(fs_err::read_dir(&dir).unwrap().count(), 0);
+    }
+
+    #[test]
+    fn keys_tell_where_parts_end() {
+        assert_ne!(key(["ab", "c"]), key(["a", "bc"]));
+    }
+}

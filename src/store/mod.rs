@@ -1,0 +1,12 @@
+//! What gpuroot keeps on disk, and how it gets there whole or not at all.
+
+pub mod apt;
+pub mod download;
+mod files;
+mod home;
+pub mod process;
+pub mod progress;
+pub mod unpack;
+
+pub use files::{Lock, ensure_dir, key, remove_dir, stamp, symlink_atomic, write_atomic};
+pub use home::Home;

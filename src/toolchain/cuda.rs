@@ -1,0 +1,100 @@
+//! NVIDIA's ptxas and nvlink.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::pins::PINS;
+use super::{Settings, adopted_facts, major_minor, remembered};
+use crate::store::{self, process, progress};
+use crate::target::Arch;
+
+const OLDEST_MAJOR: u32 = 12;
+
+#[derive(Clone, Debug)]
+pub struct Cuda {
+    /// Changes whenever the programs do; fit for a folder name or a cache key.
+    pub id: String,
+    pub root: PathBuf,
+    pub ptxas: PathBuf,
+    pub nvlink: PathBuf,
+    pub version: (u32, u32),
+    /// The newest PTX that ptxas reads: 90 for 9.0.
+    pub max_ptx: u32,
+    /// What ptxas accepts, oldest first.
+    pub archs: Vec<Arch>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Facts {
+    version: (u32, u32),
+    max_ptx: u32,
+    archs: Vec<String>,
+}
+
+pub fn cuda(settings: &Settings) -> Result<Cuda> {
+    let root = cuda_root(settings)?;
+    match &settings.cuda {
+        Some(given) => adopt(settings, root).with_context(|| format!("cannot use the CUDA in {}", given.display())),
+        None => pinned(settings, root),
+    }
+}
+
+/// The folder that has `bin/ptxas`, or will have once [`cuda`] has fetched it.
+pub fn cuda_root(settings: &Settings) -> Result<PathBuf> {
+    Ok(match &settings.cuda {
+        Some(given) => std::path::absolute(given)?,
+        None => PINS.cuda.dir("cuda", &settings.home),
+    })
+}
+
+impl Cuda {
+    fn new(id: String, root: PathBuf, facts: Facts) -> Result<Self> {
+        let mut archs = facts.archs.iter().map(|name| name.parse()).collect::<Result<Vec<Arch>>>()?;
+        archs.sort_by(|a, b| a.sm().cmp(&b.sm()));
+        let (ptxas, nvlink) = (root.join("bin/ptxas"), root.join("bin/nvlink"));
+        Ok(Self { id, root, ptxas, nvlink, version: facts.version, max_ptx: facts.max_ptx, archs })
+    }
+}
+
+fn pinned(settings: &Settings, root: PathBuf) -> Result<Cuda> {
+    let pin = &PINS.cuda;
+    let facts = |dir: &Path| remembered(&dir.join("facts.json"), || probe(&dir.join("bin/ptxas")));
+    store::ensure_dir(&root, |staging| {
+        let licence = pin.licence.as_deref().unwrap_or_default();
+        progress::status(format_args!("Fetching ptxas and nvlink {}, under NVIDIA's licence: {licence}", pin.version));
+        pin.unpack_into(staging, settings)?;
+        facts(staging).map(drop)
+    })?;
+    let facts = facts(&root)?;
+    Cuda::new(pin.id("cuda"), root, facts)
+}
+
+fn adopt(settings: &Settings, root: PathBuf) -> Result<Cuda> {
+    let ptxas = root.join("bin/ptxas");
+    let stamp = store::key([store::stamp(&ptxas)?, store::stamp(&root.join("bin/nvlink"))?]);
+    let facts = remembered(&adopted_facts(&settings.home, &stamp), || probe(&ptxas))?;
+    Cuda::new(format!("cuda-{}.{}-{}", facts.version.0, facts.version.1, &stamp[..8]), root, facts)
+}
+
+fn probe(ptxas: &Path) -> Result<Facts> {
+    let ask = |option| process::stdout(Command::new(ptxas).arg(option));
+    let banner = ask("--version")?;
+    let (major, minor) = major_minor(banner.split_once("release ").context("its ptxas names no release")?.1)?;
+    ensure!(
+        major >= OLDEST_MAJOR,
+        "it is version {major}.{minor}, and gpuroot needs CUDA {OLDEST_MAJOR} or newer\n\
+         hint: `gpuroot install --cuda {}` fetches one",
+        major_minor(&PINS.cuda.version)?.0
+    );
+    let versions = ask("--list-version")?;
+    let max_ptx = versions.lines().filter_map(|line| major_minor(line.trim()).ok()).max();
+    let max_ptx = max_ptx.map(|(major, minor)| major * 10 + minor).context("its ptxas lists no PTX version")?;
+    let help = ask("--help")?;
+    let archs: BTreeSet<&str> = help.split('\'').filter(|word| word.parse::<Arch>().is_ok()).collect();
+    ensure!(!archs.is_empty(), "its ptxas lists no architecture");
+    Ok(Facts { version: (major, minor), max_ptx, archs: archs.into_iter().map(str::to_owned).collect() })
+}

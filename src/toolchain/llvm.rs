@@ -1,0 +1,157 @@
+//! clang, and the libLLVM, lld and tools that belong to it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::pins::PINS;
+use super::{Settings, adopted_facts, major_minor, remembered};
+use crate::store::{self, process, progress};
+use crate::target::{Arch, Triple};
+
+#[derive(Clone, Debug)]
+pub struct Llvm {
+    /// Changes whenever the programs do; fit for a folder name or a cache key.
+    pub id: String,
+    pub major: u32,
+    pub version: String,
+    pub clang: PathBuf,
+    pub lib_llvm: PathBuf,
+    pub lld: PathBuf,
+    /// clang's own headers are in `include/` here.
+    pub resource_dir: PathBuf,
+    archs: Vec<String>,
+}
+
+/// Paths count from the folder above clang's, where they lie within it.
+#[derive(Serialize, Deserialize)]
+struct Facts {
+    version: String,
+    lib_llvm: PathBuf,
+    resource_dir: PathBuf,
+    archs: Vec<String>,
+}
+
+pub fn llvm(settings: &Settings) -> Result<Llvm> {
+    match &settings.clang {
+        Some(given) => adopt(settings, given).with_context(|| format!("cannot use the clang {}", given.display())),
+        None => pinned(settings),
+    }
+}
+
+impl Llvm {
+    /// One of LLVM's programs, such as `llvm-ar`.
+    pub fn tool(&self, name: &str) -> PathBuf {
+        let plain = self.clang.with_file_name(name);
+        let versioned = self.clang.with_file_name(format!("{name}-{}", self.major));
+        if versioned.exists() { versioned } else { plain }
+    }
+
+    /// The processors that clang lists for the triple, without the aliases.
+    pub fn archs(&self, triple: Triple) -> Vec<Arch> {
+        self.archs.iter().filter_map(|name| name.parse::<Arch>().ok()).filter(|arch| arch.triple() == triple).collect()
+    }
+
+    fn new(id: String, clang: PathBuf, facts: Facts) -> Result<Self> {
+        let root = root_of(&clang);
+        let mut llvm = Self {
+            id,
+            major: major_minor(&facts.version)?.0,
+            version: facts.version,
+            lib_llvm: root.join(facts.lib_llvm),
+            resource_dir: root.join(facts.resource_dir),
+            archs: facts.archs,
+            lld: PathBuf::new(),
+            clang,
+        };
+        llvm.lld = llvm.tool("ld.lld");
+        Ok(llvm)
+    }
+}
+
+fn pinned(settings: &Settings) -> Result<Llvm> {
+    let pin = &PINS.llvm;
+    let clang = format!("bin/clang-{}", major_minor(&pin.version)?.0);
+    let facts = |dir: &Path| remembered(&dir.join("facts.json"), || probe(&fs_err::canonicalize(dir.join(&clang))?));
+    let dir = pin.dir("llvm", &settings.home);
+    store::ensure_dir(&dir, |staging| {
+        progress::status(format_args!("Fetching clang {}", pin.version));
+        pin.unpack_into(staging, settings)?;
+        facts(staging).map(drop)
+    })?;
+    Llvm::new(pin.id("llvm"), dir.join(&clang), facts(&dir)?)
+}
+
+fn adopt(settings: &Settings, given: &Path) -> Result<Llvm> {
+    let clang = fs_err::canonicalize(locate_clang(given))?;
+    let stamp = store::stamp(&clang)?;
+    let facts = remembered(&adopted_facts(&settings.home, &stamp), || probe(&clang))?;
+    check_version(&facts.version)?;
+    let library = store::stamp(&root_of(&clang).join(&facts.lib_llvm))?;
+    Llvm::new(format!("llvm-{}-{}", facts.version, &store::key([stamp, library])[..8]), clang, facts)
+}
+
+/// The program that `given` means: itself, a name on `PATH`, or the clang of an installation.
+pub fn locate_clang(given: &Path) -> PathBuf {
+    if given.is_dir() {
+        let inside = given.join("bin/clang");
+        if inside.exists() { inside } else { given.join("clang") }
+    } else if given.components().count() == 1 && !given.exists() {
+        process::find(given).unwrap_or_else(|| given.to_owned())
+    } else {
+        given.to_owned()
+    }
+}
+
+fn root_of(clang: &Path) -> &Path {
+    clang.ancestors().nth(2).unwrap_or(Path::new("/"))
+}
+
+fn check_version(version: &str) -> Result<u32> {
+    let (major, wanted) = (major_minor(version)?.0, major_minor(&PINS.llvm.version)?.0);
+    ensure!(
+        major == wanted,
+        "it is version {version}, and gpuroot needs clang {wanted}\n\
+         hint: `gpuroot install --llvm {wanted}` fetches one"
+    );
+    Ok(major)
+}
+
+fn probe(clang: &Path) -> Result<Facts> {
+    let banner = process::stdout(Command::new(clang).arg("--version"))?;
+    let version = banner.split_once("clang version ").and_then(|(_, rest)| rest.split_whitespace().next());
+    let version = version.context("it does not say that it is clang")?.to_owned();
+    let major = check_version(&version)?;
+    let root = root_of(clang);
+    let relative = |path: &Path| path.strip_prefix(root).unwrap_or(path).to_owned();
+    let resource_dir = process::stdout(Command::new(clang).arg("-print-resource-dir"))?;
+    let mut archs = Vec::new();
+    for triple in Triple::ALL {
+        let arguments = [&format!("--target={triple}"), "--no-default-config", "-nogpulib", "--print-supported-cpus"];
+        let listing = process::output(Command::new(clang).args(arguments))
+            .with_context(|| format!("it cannot compile for {triple}"))?;
+        let listing = String::from_utf8_lossy(&listing.stderr);
+        archs.extend(listing.lines().map(str::trim).filter(|name| name.parse::<Arch>().is_ok()).map(str::to_owned));
+    }
+    Ok(Facts {
+        lib_llvm: relative(&find_library(root, major, major_minor(&version)?.1)?),
+        resource_dir: relative(Path::new(resource_dir.trim_end_matches('\n'))),
+        version,
+        archs,
+    })
+}
+
+fn find_library(root: &Path, major: u32, minor: u32) -> Result<PathBuf> {
+    let names = [format!("libLLVM.so.{major}.{minor}"), format!("libLLVM-{major}.so")];
+    let mut candidates =
+        ["lib", "lib64"].iter().flat_map(|dir| names.iter().map(move |name| root.join(dir).join(name)));
+    candidates.find(|path| path.exists()).with_context(|| {
+        format!(
+            "{} has no {}\nhint: gpuroot needs an LLVM built with LLVM_BUILD_LLVM_DYLIB=ON",
+            root.join("lib").display(),
+            names[0]
+        )
+    })
+}

@@ -1,0 +1,59 @@
+//! Finding or fetching clang, libLLVM, lld, ptxas, nvlink and LLVM's sources.
+//!
+//! Each function installs what it lacks. After that it reads one small file and starts no process.
+
+mod cuda;
+mod llvm;
+mod pins;
+mod settings;
+mod sources;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use cuda::{Cuda, cuda, cuda_root};
+pub use llvm::{Llvm, llvm, locate_clang};
+pub use settings::{Choices, Settings};
+pub use sources::{sources, sources_id, test_sources};
+
+use crate::store::{self, Home};
+
+/// Where the fetched toolchains and sources lie, one folder each.
+pub fn installs_dir(home: &Home) -> PathBuf {
+    home.data_dir().join("toolchains")
+}
+
+/// The version of the LLVM that is fetched when none is adopted.
+pub fn pinned_llvm_version() -> &'static str {
+    &pins::PINS.llvm.version
+}
+
+/// The version of the CUDA that is fetched when none is adopted.
+pub fn pinned_cuda_version() -> &'static str {
+    &pins::PINS.cuda.version
+}
+
+/// What running a toolchain's programs revealed, kept in `file` so that they are asked only once.
+fn remembered<T: Serialize + DeserializeOwned>(file: &Path, probe: impl FnOnce() -> Result<T>) -> Result<T> {
+    if let Some(facts) = std::fs::read(file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+        return Ok(facts);
+    }
+    let facts = probe()?;
+    // In a home that cannot be written, the programs are simply asked again next time.
+    let _ = store::write_atomic(file, serde_json::to_vec(&facts)?);
+    Ok(facts)
+}
+
+/// Where the facts about an adopted toolchain are kept. They never go into its own prefix, which may be read-only.
+fn adopted_facts(home: &Home, stamp: &str) -> PathBuf {
+    home.data_dir().join("adopted").join(format!("{stamp}.json"))
+}
+
+/// The first two numbers of a version such as `22.1.8`.
+fn major_minor(version: &str) -> Result<(u32, u32)> {
+    let mut numbers = version.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().ok());
+    numbers.next().flatten().zip(numbers.next().flatten()).with_context(|| format!("'{version}' is not a version"))
+}

@@ -1,0 +1,83 @@
+//! The part of llvm-project that the runtimes are built from, and their tests.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::pins::{PINS, SourcePin};
+use super::{Llvm, Settings, installs_dir};
+use crate::store::apt::SourcePackage;
+use crate::store::download::Downloader;
+use crate::store::unpack::{self, Selection};
+use crate::store::{self, Lock, progress};
+
+/// A tree laid out like llvm-project that holds the runtimes.
+pub fn sources(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
+    match &settings.source {
+        Some(given) => adopt(given, llvm),
+        None => unpacked(settings, &PINS.sources, "sources", &PINS.sources.runtimes),
+    }
+}
+
+/// A tree laid out like llvm-project that holds the tests of libc++, libc and the builtins.
+pub fn test_sources(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
+    match &settings.source {
+        Some(given) => adopt(given, llvm),
+        None => unpacked(settings, &PINS.sources, "tests", &PINS.sources.tests),
+    }
+}
+
+/// Names the tree that [`sources`] gives, without fetching it.
+pub fn sources_id(settings: &Settings) -> Result<String> {
+    Ok(match &settings.source {
+        Some(given) => store::key([std::path::absolute(given)?.as_os_str().as_encoded_bytes()]),
+        None => PINS.sources.version.clone(),
+    })
+}
+
+fn adopt(given: &Path, llvm: &Llvm) -> Result<PathBuf> {
+    let check = || {
+        let root = fs_err::canonicalize(given)?;
+        let versions = fs_err::read_to_string(root.join("cmake/Modules/LLVMVersion.cmake"))
+            .context("it is not the top of an llvm-project tree")?;
+        let major = versions.split_once("set(LLVM_VERSION_MAJOR ").and_then(|(_, rest)| rest.split_once(')'));
+        let major = major.context("its LLVMVersion.cmake names no version")?.0;
+        ensure!(major == llvm.major.to_string(), "they are of LLVM {major}, but clang is version {}", llvm.version);
+        Ok(root)
+    };
+    check().with_context(|| format!("cannot use the sources in {}", given.display()))
+}
+
+fn unpacked(settings: &Settings, pin: &SourcePin, name: &str, selection: &Selection) -> Result<PathBuf> {
+    let key = store::key([selection.describe()]);
+    let dir = installs_dir(&settings.home).join(format!("{name}-{}-{}", pin.version, &key[..8]));
+    store::ensure_dir(&dir, |staging| {
+        progress::status(format_args!("Fetching the {name} of LLVM {}", pin.version));
+        let archive = archive(settings, pin)?;
+        unpack::tar_xz(&archive, selection, staging).inspect_err(|_| {
+            // If it was damaged while it lay in the cache, the next run fetches it again.
+            let _ = std::fs::remove_file(&archive);
+        })
+    })?;
+    Ok(dir)
+}
+
+/// The verified archive: the mirror's, else the distribution's if it is the pinned version, else LLVM's own.
+fn archive(settings: &Settings, pin: &SourcePin) -> Result<PathBuf> {
+    let downloads = settings.home.downloads_dir();
+    let upstream = format!("{}_{}.orig.tar.xz", pin.apt_package, pin.version);
+    let from_apt = downloads.join(&upstream);
+    let _lock = Lock::acquire(&from_apt)?;
+    if from_apt.exists() {
+        return Ok(from_apt);
+    }
+    if settings.source_mirror.is_none() && !settings.offline && !downloads.join(&pin.file).exists() {
+        match SourcePackage::find(&pin.apt_package, &downloads) {
+            Ok(package) if package.file == upstream => return package.download(&from_apt).map(|()| from_apt),
+            Ok(package) => progress::status(format_args!("Using LLVM's release archive: apt has {}", package.file)),
+            Err(error) => progress::status(format_args!("Using LLVM's release archive: {error:#}")),
+        }
+    }
+    let base = settings.source_mirror.as_ref().unwrap_or(&pin.release);
+    Downloader::new(downloads, settings.offline)?.fetch(base, &pin.file, &pin.sha256)
+}
