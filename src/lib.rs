@@ -2,6 +2,7 @@
 
 pub mod cli;
 pub mod env;
+pub mod llvm;
 pub mod store;
 pub mod target;
 pub mod toolchain;

@@ -1,0 +1,185 @@
+//! Writing instructions.
+
+use std::ffi::c_char;
+
+use llvm_sys::prelude::LLVMBuilderRef;
+
+use super::{Block, Constant, Function, Instruction, IntPredicate, Module, Opcode, Shape, Type, Value};
+
+const UNNAMED: *const c_char = c"".as_ptr();
+
+/// A place in a function where new instructions go.
+pub struct Builder<'m, 'c> {
+    raw: LLVMBuilderRef,
+    pub module: &'m Module<'c>,
+}
+
+impl<'c> Module<'c> {
+    fn builder(&self) -> Builder<'_, 'c> {
+        Builder { raw: call!(core::LLVMCreateBuilderInContext(self.context().raw)), module: self }
+    }
+
+    /// New instructions take the source line of `instruction`.
+    pub fn build_before(&self, instruction: Instruction<'c>) -> Builder<'_, 'c> {
+        let builder = self.builder();
+        call!(core::LLVMPositionBuilderBefore(builder.raw, instruction.raw()));
+        // LLVM insists on a line for each call in a function with debug information.
+        let scope = call!(debuginfo::LLVMGetSubprogram(instruction.function().raw()));
+        if !scope.is_null() && call!(core::LLVMGetCurrentDebugLocation2(builder.raw)).is_null() {
+            let context = self.context().raw;
+            let line = call!(debuginfo::LLVMDIBuilderCreateDebugLocation(context, 0, 0, scope, std::ptr::null_mut()));
+            call!(core::LLVMSetCurrentDebugLocation2(builder.raw, line));
+        }
+        builder
+    }
+
+    pub fn build_at_end(&self, block: Block<'c>) -> Builder<'_, 'c> {
+        let builder = self.builder();
+        call!(core::LLVMPositionBuilderAtEnd(builder.raw, block.raw().cast()));
+        builder
+    }
+}
+
+impl<'c> Builder<'_, 'c> {
+    /// Calls `callee` the way it is declared.
+    pub fn call(&self, callee: Function<'c>, arguments: &[Value<'c>]) -> Value<'c> {
+        let mut raw: Vec<_> = arguments.iter().map(|argument| argument.raw()).collect();
+        let (ty, count) = (callee.value_type().0, raw.len() as u32);
+        let call = call!(core::LLVMBuildCall2(self.raw, ty, callee.raw(), raw.as_mut_ptr(), count, UNNAMED));
+        call!(core::LLVMSetInstructionCallConv(call, callee.convention()));
+        for index in 0..=callee.parameters().len() as u32 {
+            for attribute in callee.attributes_at(index) {
+                call!(core::LLVMAddCallSiteAttribute(call, index, attribute));
+            }
+        }
+        Value::new(call)
+    }
+
+    /// Calls a function or intrinsic by name, declaring it if the module does not have it yet.
+    pub fn call_named(&self, name: &str, result: Type<'c>, arguments: &[Value<'c>]) -> Value<'c> {
+        let ty = result.function(&arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>());
+        let callee = self.module.get(name).unwrap_or_else(|| self.module.add_function(name, ty).global());
+        let mut raw: Vec<_> = arguments.iter().map(|argument| argument.raw()).collect();
+        Value::new(call!(core::LLVMBuildCall2(
+            self.raw,
+            ty.0,
+            callee.raw(),
+            raw.as_mut_ptr(),
+            raw.len() as u32,
+            UNNAMED
+        )))
+    }
+
+    /// Returns `value`, or nothing if it is the result of a call that has none.
+    pub fn ret(&self, value: Option<Value<'c>>) {
+        match value.filter(|value| value.ty().shape() != Shape::Void) {
+            Some(value) => call!(core::LLVMBuildRet(self.raw, value.raw())),
+            None => call!(core::LLVMBuildRetVoid(self.raw)),
+        };
+    }
+
+    pub fn switch(&self, value: Value<'c>, default: Block<'c>, cases: &[(Constant<'c>, Block<'c>)]) {
+        let switch = call!(core::LLVMBuildSwitch(self.raw, value.raw(), default.raw().cast(), cases.len() as u32));
+        for (case, block) in cases {
+            call!(core::LLVMAddCase(switch, case.raw(), block.raw().cast()));
+        }
+    }
+
+    pub fn unreachable(&self) {
+        call!(core::LLVMBuildUnreachable(self.raw));
+    }
+
+    pub fn binary(&self, operation: Opcode, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        Value::new(call!(core::LLVMBuildBinOp(self.raw, operation, left.raw(), right.raw(), UNNAMED)))
+    }
+
+    pub fn compare(&self, predicate: IntPredicate, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        Value::new(call!(core::LLVMBuildICmp(self.raw, predicate, left.raw(), right.raw(), UNNAMED)))
+    }
+
+    pub fn select(&self, condition: Value<'c>, then: Value<'c>, otherwise: Value<'c>) -> Value<'c> {
+        Value::new(call!(core::LLVMBuildSelect(self.raw, condition.raw(), then.raw(), otherwise.raw(), UNNAMED)))
+    }
+
+    pub fn cast(&self, operation: Opcode, value: Value<'c>, ty: Type<'c>) -> Value<'c> {
+        Value::new(call!(core::LLVMBuildCast(self.raw, operation, value.raw(), ty.0, UNNAMED)))
+    }
+
+    /// Converts between any two scalar types as C would, or gives `value` if it has the type already.
+    pub fn convert(&self, value: Value<'c>, ty: Type<'c>, signed: bool) -> Value<'c> {
+        if value.ty() == ty {
+            return value;
+        }
+        self.cast(call!(core::LLVMGetCastOpcode(value.raw(), signed.into(), ty.0, signed.into())), value, ty)
+    }
+
+    /// `pointer`, `bytes` further on.
+    pub fn offset(&self, pointer: Value<'c>, bytes: Value<'c>) -> Value<'c> {
+        let (byte, mut index) = (self.module.context().int(8), bytes.raw());
+        Value::new(call!(core::LLVMBuildGEP2(self.raw, byte.0, pointer.raw(), &raw mut index, 1, UNNAMED)))
+    }
+
+    pub fn alloca(&self, ty: Type<'c>, alignment: u32) -> Value<'c> {
+        let slot = call!(core::LLVMBuildAlloca(self.raw, ty.0, UNNAMED));
+        call!(core::LLVMSetAlignment(slot, alignment));
+        Value::new(slot)
+    }
+
+    pub fn load(&self, ty: Type<'c>, pointer: Value<'c>) -> Value<'c> {
+        Value::new(call!(core::LLVMBuildLoad2(self.raw, ty.0, pointer.raw(), UNNAMED)))
+    }
+
+    pub fn store(&self, value: Value<'c>, pointer: Value<'c>) {
+        call!(core::LLVMBuildStore(self.raw, value.raw(), pointer.raw()));
+    }
+
+    pub fn copy(&self, to: Value<'c>, from: Value<'c>, bytes: u64, alignment: u32) {
+        let size = self.module.context().int(64).number(bytes as i64).raw();
+        call!(core::LLVMBuildMemCpy(self.raw, to.raw(), alignment, from.raw(), alignment, size));
+    }
+
+    /// One lane of a vector, or one field of an array or structure.
+    pub fn extract(&self, whole: Value<'c>, index: u32) -> Value<'c> {
+        Value::new(match whole.ty().shape() {
+            Shape::Vector { .. } => {
+                call!(core::LLVMBuildExtractElement(self.raw, whole.raw(), self.lane(index).raw(), UNNAMED))
+            }
+            _ => call!(core::LLVMBuildExtractValue(self.raw, whole.raw(), index, UNNAMED)),
+        })
+    }
+
+    /// A vector, array or structure made of `parts`.
+    pub fn assemble(&self, ty: Type<'c>, parts: &[Value<'c>]) -> Value<'c> {
+        let is_vector = matches!(ty.shape(), Shape::Vector { .. });
+        let whole = parts.iter().zip(0..).fold(ty.undefined().raw(), |whole, (part, index)| match is_vector {
+            true => call!(core::LLVMBuildInsertElement(self.raw, whole, part.raw(), self.lane(index).raw(), UNNAMED)),
+            false => call!(core::LLVMBuildInsertValue(self.raw, whole, part.raw(), index, UNNAMED)),
+        });
+        Value::new(whole)
+    }
+
+    fn lane(&self, index: u32) -> Constant<'c> {
+        self.module.context().int(32).number(index.into())
+    }
+
+    /// Computes a constant expression or aggregate from other operands.
+    pub fn recompute(&self, constant: Constant<'c>, operands: &[Value<'c>]) -> Value<'c> {
+        match (constant.operation(), operands) {
+            (None, _) => self.assemble(constant.ty(), operands),
+            (Some(Opcode::LLVMGetElementPtr), [base, indices @ ..]) => {
+                let ty = call!(core::LLVMGetGEPSourceElementType(constant.raw()));
+                let mut indices: Vec<_> = indices.iter().map(|index| index.raw()).collect();
+                let count = indices.len() as u32;
+                Value::new(call!(core::LLVMBuildGEP2(self.raw, ty, base.raw(), indices.as_mut_ptr(), count, UNNAMED)))
+            }
+            (Some(operation), &[left, right]) => self.binary(operation, left, right),
+            (Some(operation), _) => self.cast(operation, operands[0], constant.ty()),
+        }
+    }
+}
+
+impl Drop for Builder<'_, '_> {
+    fn drop(&mut self) {
+        call!(core::LLVMDisposeBuilder(self.raw));
+    }
+}

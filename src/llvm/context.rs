@@ -1,0 +1,57 @@
+//! The owner of types and constants, and the collector of LLVM's errors.
+
+use std::cell::RefCell;
+use std::ffi::c_void;
+
+use anyhow::{Result, bail};
+use llvm_sys::LLVMDiagnosticSeverity;
+use llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef};
+
+use super::api::take_message;
+
+type Errors = RefCell<Vec<String>>;
+
+/// One thread's LLVM.
+pub struct Context {
+    pub(super) raw: LLVMContextRef,
+    /// Boxed because LLVM keeps its address.
+    errors: Box<Errors>,
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        let context = Self { raw: call!(core::LLVMContextCreate()), errors: Box::default() };
+        let errors = (&raw const *context.errors).cast_mut().cast();
+        call!(core::LLVMContextSetDiagnosticHandler(context.raw, Some(record_error), errors));
+        call!(core::LLVMContextSetDiscardValueNames(context.raw, 1));
+        context
+    }
+}
+
+impl Context {
+    /// Fails with whatever errors LLVM has reported since the last check, or if the last call `failed`.
+    pub(super) fn check(&self, failed: bool) -> Result<()> {
+        let mut errors = self.errors.take();
+        errors.dedup();
+        if failed || !errors.is_empty() {
+            bail!("{}", errors.join("\n  "));
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        call!(core::LLVMContextDispose(self.raw));
+    }
+}
+
+/// Keeps errors only: a handler also receives every remark that nobody asked for.
+extern "C" fn record_error(diagnostic: LLVMDiagnosticInfoRef, errors: *mut c_void) {
+    if call!(core::LLVMGetDiagInfoSeverity(diagnostic)) == LLVMDiagnosticSeverity::LLVMDSError {
+        let text = take_message(call!(core::LLVMGetDiagInfoDescription(diagnostic)));
+        // SAFETY: this is the box of the context that is calling.
+        let errors = unsafe { &*errors.cast::<Errors>() };
+        errors.borrow_mut().push(text.trim().trim_start_matches("<unknown>:0:0: ").to_owned());
+    }
+}

@@ -1,0 +1,56 @@
+//! Turns LLVM's fatal errors and crashes, which nothing can recover from, into an error message and an exit.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_int};
+
+/// The exit status of a process that LLVM brought down.
+pub const STATUS: i32 = 70;
+
+thread_local! {
+    static ACTIVITY: Cell<*const str> = const { Cell::new("cannot link") };
+}
+
+/// Runs `work`. If LLVM dies meanwhile on this thread, the message starts with `failure`.
+pub fn reported_as<T>(failure: &str, work: impl FnOnce() -> T) -> T {
+    struct Restore(*const str);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            ACTIVITY.set(self.0);
+        }
+    }
+    let _restore = Restore(ACTIVITY.replace(failure));
+    work()
+}
+
+/// From now on a crash prints one error and exits with [`STATUS`]. libLLVM must be loaded.
+pub fn install_handlers() {
+    call!(error_handling::LLVMInstallFatalErrorHandler(Some(on_fatal_error)));
+    for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTRAP] {
+        // SAFETY: the handler only writes and exits. Rust gives each of its threads the alternate stack.
+        unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            action.sa_sigaction = on_signal as *const () as usize;
+            action.sa_flags = libc::SA_ONSTACK;
+            libc::sigaction(signal, &action, std::ptr::null_mut());
+        }
+    }
+}
+
+extern "C" fn on_fatal_error(reason: *const c_char) {
+    // SAFETY: LLVM passes a NUL-ended string.
+    die(unsafe { CStr::from_ptr(reason) }.to_bytes().trim_ascii());
+}
+
+extern "C" fn on_signal(_: c_int) {
+    die(b"LLVM crashed");
+}
+
+fn die(reason: &[u8]) -> ! {
+    // SAFETY: `reported_as` keeps the text alive while it is set, and both calls are safe in a signal handler.
+    unsafe {
+        let parts = [b"error: ", (*ACTIVITY.get()).as_bytes(), b": ", reason, b"\n"];
+        let parts = parts.map(|part| libc::iovec { iov_base: part.as_ptr().cast_mut().cast(), iov_len: part.len() });
+        libc::writev(libc::STDERR_FILENO, parts.as_ptr(), parts.len() as c_int);
+        libc::_exit(STATUS)
+    }
+}

@@ -1,0 +1,129 @@
+//! Functions and their blocks.
+
+use llvm_sys::prelude::LLVMAttributeRef;
+use llvm_sys::{LLVMAttributeFunctionIndex as WHOLE_FUNCTION, LLVMCallConv};
+
+use super::api::{array, copy_counted_text, list};
+use super::value::kind;
+use super::{Constant, Global, Instruction, Value};
+
+kind!(Function: Global, as_function, LLVMIsAFunction);
+kind!(Block: Value, as_block, LLVMIsABasicBlock);
+
+impl<'c> Function<'c> {
+    pub fn parameters(self) -> Vec<Value<'c>> {
+        let count = call!(core::LLVMCountParams(self.raw()));
+        array(count, |out| call!(core::LLVMGetParams(self.raw(), out))).into_iter().map(Value::new).collect()
+    }
+
+    pub fn blocks(self) -> Vec<Block<'c>> {
+        let first = call!(core::LLVMGetFirstBasicBlock(self.raw()));
+        list(first, |block| call!(core::LLVMGetNextBasicBlock(block)), |block| Block::new(block.cast()))
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Instruction<'c>> {
+        self.blocks().into_iter().flat_map(Block::instructions)
+    }
+
+    pub fn append_block(self) -> Block<'c> {
+        Block::new(call!(core::LLVMAppendBasicBlockInContext(self.raw_context(), self.raw(), c"".as_ptr())).cast())
+    }
+
+    pub(super) fn convention(self) -> u32 {
+        call!(core::LLVMGetFunctionCallConv(self.raw()))
+    }
+
+    pub fn is_kernel(self) -> bool {
+        [LLVMCallConv::LLVMPTXKernelCallConv as u32, LLVMCallConv::LLVMAMDGPUKERNELCallConv as u32]
+            .contains(&self.convention())
+    }
+
+    pub fn make_device_function(self) {
+        call!(core::LLVMSetFunctionCallConv(self.raw(), LLVMCallConv::LLVMCCallConv as u32));
+    }
+
+    pub fn clear_personality(self) {
+        call!(core::LLVMSetPersonalityFn(self.raw(), std::ptr::null_mut()));
+    }
+
+    /// The value of an attribute such as `"target-cpu"`.
+    pub fn attribute(self, key: &str) -> Option<String> {
+        let (start, length) = (key.as_ptr().cast(), key.len() as u32);
+        let attribute = call!(core::LLVMGetStringAttributeAtIndex(self.raw(), WHOLE_FUNCTION, start, length));
+        // The length is a u32, which fills the low half of a zeroed usize on the little-endian hosts of GPUs.
+        let value = |length: *mut usize| call!(core::LLVMGetStringAttributeValue(attribute, length.cast()));
+        (!attribute.is_null()).then(|| copy_counted_text(value))
+    }
+
+    pub fn set_attribute(self, key: &str, value: &str) {
+        let attribute = call!(core::LLVMCreateStringAttribute(
+            self.raw_context(),
+            key.as_ptr().cast(),
+            key.len() as u32,
+            value.as_ptr().cast(),
+            value.len() as u32
+        ));
+        call!(core::LLVMAddAttributeAtIndex(self.raw(), WHOLE_FUNCTION, attribute));
+    }
+
+    /// Turns an attribute without a value, such as `noinline`, on or off.
+    pub fn set_flag(self, name: &str, on: bool) {
+        let kind = call!(core::LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()));
+        if on {
+            let attribute = call!(core::LLVMCreateEnumAttribute(self.raw_context(), kind, 0));
+            call!(core::LLVMAddAttributeAtIndex(self.raw(), WHOLE_FUNCTION, attribute));
+        } else {
+            call!(core::LLVMRemoveEnumAttributeAtIndex(self.raw(), WHOLE_FUNCTION, kind));
+        }
+    }
+
+    /// The attributes of the result (index 0), of a parameter (from 1) or of the whole function.
+    pub(super) fn attributes_at(self, index: u32) -> Vec<LLVMAttributeRef> {
+        let count = call!(core::LLVMGetAttributeCountAtIndex(self.raw(), index));
+        array(count, |out| call!(core::LLVMGetAttributesAtIndex(self.raw(), index, out)))
+    }
+
+    /// Whether a parameter is a structure that is passed as a copy.
+    pub fn takes_by_value(self, parameter: usize) -> bool {
+        let kind = call!(core::LLVMGetEnumAttributeKindForName(c"byval".as_ptr(), 5));
+        !call!(core::LLVMGetEnumAttributeAtIndex(self.raw(), parameter as u32 + 1, kind)).is_null()
+    }
+
+    /// Takes the calling convention and attributes of `model`, which has the same type.
+    pub fn imitate(self, model: Self) {
+        call!(core::LLVMSetFunctionCallConv(self.raw(), model.convention()));
+        for index in (0..=call!(core::LLVMCountParams(model.raw()))).chain([WHOLE_FUNCTION]) {
+            for attribute in model.attributes_at(index) {
+                call!(core::LLVMAddAttributeAtIndex(self.raw(), index, attribute));
+            }
+        }
+    }
+}
+
+impl<'c> Block<'c> {
+    pub fn instructions(self) -> Vec<Instruction<'c>> {
+        let first = call!(core::LLVMGetFirstInstruction(self.raw().cast()));
+        list(first, |instruction| call!(core::LLVMGetNextInstruction(instruction)), Instruction::new)
+    }
+
+    pub fn function(self) -> Function<'c> {
+        Function::new(call!(core::LLVMGetBasicBlockParent(self.raw().cast())))
+    }
+
+    pub fn terminator(self) -> Instruction<'c> {
+        Instruction::new(call!(core::LLVMGetLastInstruction(self.raw().cast())))
+    }
+
+    /// The constant `&&label`.
+    pub fn address(self) -> Constant<'c> {
+        Constant::new(call!(core::LLVMBlockAddress(self.function().raw(), self.raw().cast())))
+    }
+}
+
+impl<'c> Value<'c> {
+    /// The block that a constant `&&label` names.
+    pub fn labelled_block(self) -> Option<Block<'c>> {
+        let is_label = !call!(core::LLVMIsABlockAddress(self.raw())).is_null();
+        is_label.then(|| Block::new(call!(core::LLVMGetBlockAddressBasicBlock(self.raw())).cast()))
+    }
+}

@@ -1,0 +1,83 @@
+//! Instructions.
+
+use super::value::kind;
+use super::{Block, Function, Opcode, Type, Value};
+
+kind!(Instruction: Value, as_instruction, LLVMIsAInstruction);
+kind!(Call: Instruction, as_call, LLVMIsACallInst);
+
+impl<'c> Instruction<'c> {
+    pub fn opcode(self) -> Opcode {
+        call!(core::LLVMGetInstructionOpcode(self.raw()))
+    }
+
+    pub fn function(self) -> Function<'c> {
+        Block::new(call!(core::LLVMGetInstructionParent(self.raw())).cast()).function()
+    }
+
+    pub fn set_operand(self, index: usize, value: Value<'c>) {
+        assert!(self.operands()[index].ty() == value.ty(), "an operand keeps its type");
+        call!(core::LLVMSetOperand(self.raw(), index as u32, value.raw()));
+    }
+
+    /// Where an operand must be ready: here, or for a phi at the end of the block that it comes from.
+    pub fn place_of_use(self, index: usize) -> Self {
+        if self.opcode() != Opcode::LLVMPHI {
+            return self;
+        }
+        Block::new(call!(core::LLVMGetIncomingBlock(self.raw(), index as u32)).cast()).terminator()
+    }
+
+    /// Whether fast maths lets this be a rough approximation.
+    pub fn may_approximate(self) -> bool {
+        call!(core::LLVMCanValueUseFastMathFlags(self.raw())) != 0
+            && call!(core::LLVMGetFastMathFlags(self.raw())) & llvm_sys::LLVMFastMathApproxFunc != 0
+    }
+
+    /// Removes an instruction whose result nothing uses.
+    pub fn erase(self) {
+        assert!(!self.is_used(), "an erased instruction has no users");
+        call!(core::LLVMInstructionEraseFromParent(self.raw()));
+    }
+
+    pub fn replace_with(self, value: Value<'c>) {
+        if self.is_used() {
+            self.replace_uses_with(value);
+        }
+        self.erase();
+    }
+}
+
+impl<'c> Call<'c> {
+    pub fn callee(self) -> Value<'c> {
+        Value::new(call!(core::LLVMGetCalledValue(self.raw())))
+    }
+
+    /// The type that the caller believes the callee has.
+    pub fn prototype(self) -> Type<'c> {
+        Type::new(call!(core::LLVMGetCalledFunctionType(self.raw())))
+    }
+
+    pub fn arguments(self) -> Vec<Value<'c>> {
+        let mut operands = self.operands();
+        operands.truncate(call!(core::LLVMGetNumArgOperands(self.raw())) as usize);
+        operands
+    }
+
+    pub fn is_through_pointer(self) -> bool {
+        self.callee().as_function().is_none() && call!(core::LLVMIsAInlineAsm(self.callee().raw())).is_null()
+    }
+}
+
+impl<'c> Function<'c> {
+    /// The calls of this function, as opposed to those that pass its address.
+    pub fn calls(self) -> Vec<Call<'c>> {
+        let mut seen = rustc_hash::FxHashSet::default();
+        let calls = self.users().into_iter().filter_map(Value::as_call);
+        calls.filter(|&call| call.callee() == self.value() && seen.insert(call)).collect()
+    }
+
+    pub fn is_address_taken(self) -> bool {
+        self.users().len() > self.calls().len()
+    }
+}

@@ -1,0 +1,93 @@
+//! A back end: runs passes and writes code.
+
+use std::ptr::null_mut;
+
+use anyhow::{Result, bail};
+use llvm_sys::target_machine::{
+    LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel, LLVMRelocMode, LLVMTargetMachineRef,
+};
+
+use super::Module;
+use super::api::{c_string, copy_text, take_buffer, take_message};
+
+pub struct Machine(LLVMTargetMachineRef);
+
+impl Machine {
+    /// An empty `cpu` is the generic one. `level` is 0 to 3.
+    pub fn new(triple: &str, cpu: &str, features: &str, level: u8) -> Result<Self> {
+        let (triple, mut target, mut message) = (c_string(triple), null_mut(), null_mut());
+        if call!(target_machine::LLVMGetTargetFromTriple(triple.as_ptr(), &raw mut target, &raw mut message)) != 0 {
+            bail!("{}", take_message(message));
+        }
+        let level = match level {
+            0 => LLVMCodeGenOptLevel::LLVMCodeGenLevelNone,
+            1 => LLVMCodeGenOptLevel::LLVMCodeGenLevelLess,
+            2 => LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
+            _ => LLVMCodeGenOptLevel::LLVMCodeGenLevelAggressive,
+        };
+        Ok(Self(call!(target_machine::LLVMCreateTargetMachine(
+            target,
+            triple.as_ptr(),
+            c_string(cpu).as_ptr(),
+            c_string(features).as_ptr(),
+            level,
+            LLVMRelocMode::LLVMRelocPIC,
+            LLVMCodeModel::LLVMCodeModelDefault
+        ))))
+    }
+
+    /// Gives `module` this machine's triple and data layout.
+    pub fn adopt(&self, module: &Module) {
+        let triple = take_message(call!(target_machine::LLVMGetTargetMachineTriple(self.0)));
+        call!(core::LLVMSetTarget(module.raw, c_string(&triple).as_ptr()));
+        let layout = call!(target_machine::LLVMCreateTargetDataLayout(self.0));
+        call!(target::LLVMSetModuleDataLayout(module.raw, layout));
+        call!(target::LLVMDisposeTargetData(layout));
+    }
+
+    /// Runs a pipeline written as for `opt -passes`. Handles to anything that it removes end.
+    pub fn run_passes(&self, module: &Module, pipeline: &str) -> Result<()> {
+        let options = call!(transforms::pass_builder::LLVMCreatePassBuilderOptions());
+        call!(transforms::pass_builder::LLVMPassBuilderOptionsSetSLPVectorization(options, 1));
+        let pipeline = c_string(pipeline);
+        let error = call!(transforms::pass_builder::LLVMRunPasses(module.raw, pipeline.as_ptr(), self.0, options));
+        call!(transforms::pass_builder::LLVMDisposePassBuilderOptions(options));
+        if !error.is_null() {
+            let message = call!(error::LLVMGetErrorMessage(error));
+            let text = copy_text(message);
+            call!(error::LLVMDisposeErrorMessage(message));
+            bail!("{text}");
+        }
+        module.context().check(false)
+    }
+
+    pub fn emit_assembly(&self, module: &Module) -> Result<Vec<u8>> {
+        self.emit(module, LLVMCodeGenFileType::LLVMAssemblyFile)
+    }
+
+    pub fn emit_object(&self, module: &Module) -> Result<Vec<u8>> {
+        self.emit(module, LLVMCodeGenFileType::LLVMObjectFile)
+    }
+
+    fn emit(&self, module: &Module, kind: LLVMCodeGenFileType) -> Result<Vec<u8>> {
+        let (mut message, mut buffer) = (null_mut(), null_mut());
+        let failed = call!(target_machine::LLVMTargetMachineEmitToMemoryBuffer(
+            self.0,
+            module.raw,
+            kind,
+            &raw mut message,
+            &raw mut buffer
+        ));
+        let bytes = take_buffer(buffer);
+        if failed != 0 {
+            bail!("{}", take_message(message));
+        }
+        module.context().check(false).map(|()| bytes)
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        call!(target_machine::LLVMDisposeTargetMachine(self.0));
+    }
+}

@@ -1,0 +1,30 @@
+//! LLVM's C API, loaded from the toolchain's own library, behind small types.
+//!
+//! Handles borrow their [`Context`], and each kind of value has its own type, so a call cannot be made on the
+//! wrong kind. The one rule that the types do not hold is LLVM's own: a handle ends with the thing it names.
+
+#[macro_use]
+mod api;
+mod builder;
+mod constant;
+mod context;
+pub mod crash;
+mod function;
+mod global;
+mod instruction;
+mod machine;
+mod module;
+mod types;
+mod value;
+
+pub use api::{load, set_options};
+pub use builder::Builder;
+pub use context::Context;
+pub use function::{Block, Function};
+pub use global::{Alias, Global, Linkage, Variable, Visibility};
+pub use instruction::{Call, Instruction};
+pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode};
+pub use machine::Machine;
+pub use module::Module;
+pub use types::{Shape, Type};
+pub use value::{Constant, Value};
