@@ -3,6 +3,8 @@
 pub mod cli;
 pub mod env;
 pub mod llvm;
+pub mod response;
+pub mod run;
 pub mod store;
 pub mod target;
 pub mod toolchain;

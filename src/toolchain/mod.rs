@@ -21,6 +21,26 @@ pub use sources::{sources, sources_id, test_sources};
 
 use crate::store::{self, Home};
 
+/// Checks whatever is adopted, then fetches the rest side by side.
+pub fn install(settings: &Settings, with_cuda: bool) -> Result<Llvm> {
+    if settings.clang.is_some() {
+        llvm(settings)?;
+    }
+    if settings.cuda.is_some() {
+        cuda(settings)?;
+    }
+    let llvm = std::thread::scope(|scope| {
+        let others = [
+            with_cuda.then(|| scope.spawn(|| cuda(settings).map(drop))),
+            settings.source.is_none().then(|| scope.spawn(|| sources::pinned(settings).map(drop))),
+        ];
+        let llvm = llvm(settings)?;
+        others.into_iter().flatten().try_for_each(|job| job.join().expect("installing does not panic"))?;
+        anyhow::Ok(llvm)
+    })?;
+    sources(settings, &llvm).map(|_| llvm)
+}
+
 /// Where the fetched toolchains and sources lie, one folder each.
 pub fn installs_dir(home: &Home) -> PathBuf {
     home.data_dir().join("toolchains")

@@ -15,8 +15,12 @@ use crate::store::{self, Lock, progress};
 pub fn sources(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
     match &settings.source {
         Some(given) => adopt(given, llvm),
-        None => unpacked(settings, &PINS.sources, "sources", &PINS.sources.runtimes),
+        None => pinned(settings),
     }
+}
+
+pub(super) fn pinned(settings: &Settings) -> Result<PathBuf> {
+    unpacked(settings, &PINS.sources, "sources", &PINS.sources.runtimes)
 }
 
 /// A tree laid out like llvm-project that holds the tests of libc++, libc and the builtins.

@@ -1,0 +1,49 @@
+// The host's side of the GPU libc's remote procedure calls, behind a C interface.
+// The protocol changes with each LLVM release, so this is built from the same sources as the sysroot.
+// It needs no C++ library.
+
+#include "shared/rpc.h"
+#include "shared/rpc_opcodes.h"
+#include "shared/rpc_server.h"
+
+#define EXPORT extern "C" [[gnu::visibility("default")]]
+
+// LLVM's handler for one of its test calls uses these two.
+void *operator new[](size_t size) { return malloc(size); }
+void operator delete[](void *memory) noexcept { free(memory); }
+
+// Bytes of zeroed memory, visible to both sides, that a device with `lanes` threads a warp needs.
+EXPORT size_t gpuroot_rpc_buffer_size(uint32_t lanes) {
+  return rpc::Server::allocation_size(lanes, rpc::MAX_PORT_COUNT);
+}
+
+// Bytes in the device's `__llvm_rpc_client`.
+EXPORT size_t gpuroot_rpc_client_size() { return sizeof(rpc::Client); }
+
+// Writes to `client` what `__llvm_rpc_client` must hold to talk through `buffer`.
+EXPORT void gpuroot_rpc_client_init(void *client, void *buffer) {
+  const rpc::Client initial(rpc::MAX_PORT_COUNT, buffer);
+  __builtin_memcpy(client, &initial, sizeof initial);
+}
+
+// Answers each waiting call once; one thread at a time may serve a buffer. Returns how many there were, or minus one
+// after storing in `unknown` an opcode that has no handler. A call of exit or abort ends this process.
+EXPORT int gpuroot_rpc_serve(void *buffer, uint32_t lanes, uint32_t *unknown) {
+  rpc::Server server(rpc::MAX_PORT_COUNT, buffer);
+  int served = 0;
+  for (uint32_t next = 0;; ++served) {
+    auto port = server.try_open(lanes, next);
+    if (!port)
+      return served;
+    next = port->get_index() + 1;
+    const uint32_t opcode = port->get_opcode();
+    // LLVM's handlers for these leave without flushing what the program wrote.
+    if (opcode == LIBC_EXIT || opcode == LIBC_ABORT)
+      fflush(nullptr);
+    if (LIBC_NAMESPACE::shared::handle_libc_opcodes(*port, lanes) != rpc::RPC_SUCCESS) {
+      *unknown = opcode;
+      return -1;
+    }
+    port->close();
+  }
+}

@@ -1,0 +1,81 @@
+//! Response files, read as LLVM's tools read them.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+/// Far more than a build system writes; it stops files that name each other.
+const MOST_FILES: usize = 1000;
+
+/// Replaces each `@FILE` by the arguments in it, which may name more files.
+///
+/// As in clang and lld, an argument stays as it is when no such file exists.
+pub fn expand(args: Vec<OsString>) -> Result<Vec<OsString>> {
+    let mut pending: Vec<OsString> = args.into_iter().rev().collect();
+    let mut expanded = Vec::with_capacity(pending.len());
+    let mut files = 0;
+    while let Some(arg) = pending.pop() {
+        match arg.as_bytes().strip_prefix(b"@").map(|name| Path::new(OsStr::from_bytes(name))) {
+            Some(file) if file.exists() => {
+                files += 1;
+                let name = file.display();
+                ensure!(files <= MOST_FILES, "over {MOST_FILES} response files at {name}: does it include itself?");
+                pending.extend(read(file)?.into_iter().rev());
+            }
+            _ => expanded.push(arg),
+        }
+    }
+    Ok(expanded)
+}
+
+/// The arguments in one file, without expanding any.
+pub fn read(file: &Path) -> Result<Vec<OsString>> {
+    let text = fs_err::read(file)?;
+    ensure!(!text.contains(&0), "{} is not a list of arguments in UTF-8: it holds NUL bytes", file.display());
+    Ok(split(text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&text)))
+}
+
+/// Splits at white space. Either kind of quote protects it, and a backslash protects any character.
+pub fn split(text: &[u8]) -> Vec<OsString> {
+    let mut words = Vec::new();
+    let mut word: Option<Vec<u8>> = None;
+    let mut quote = None;
+    let mut bytes = text.iter().copied();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => word.get_or_insert_default().push(bytes.next().unwrap_or(byte)),
+            _ if quote == Some(byte) => quote = None,
+            b'\'' | b'"' if quote.is_none() => {
+                quote = Some(byte);
+                word.get_or_insert_default();
+            }
+            _ if quote.is_none() && byte.is_ascii_whitespace() => words.extend(word.take().map(OsString::from_vec)),
+            _ => word.get_or_insert_default().push(byte),
+        }
+    }
+    words.extend(word.map(OsString::from_vec));
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_and_backslashes_protect_text() {
+        assert_eq!(split(b" a\\ b\r\n\"it's\" 'x y'z \"\\\"\" ''"), ["a b", "it's", "x yz", "\"", ""]);
+    }
+
+    #[test]
+    fn files_nest_but_not_for_ever() {
+        let dir = tempfile::tempdir().unwrap();
+        let at = |name: &str| format!("@{}", dir.path().join(name).display());
+        fs_err::write(dir.path().join("inner"), "\u{feff}b\r\n").unwrap();
+        fs_err::write(dir.path().join("outer"), format!("a '{}' c", at("inner"))).unwrap();
+        fs_err::write(dir.path().join("ring"), format!("'{}'", at("ring"))).unwrap();
+        assert_eq!(expand(vec![at("outer").into(), "@absent".into()]).unwrap(), ["a", "b", "c", "@absent"]);
+        assert!(expand(vec![at("ring").into()]).unwrap_err().to_string().contains("ring"));
+    }
+}
