@@ -6,5 +6,6 @@ pub mod llvm;
 pub mod response;
 pub mod run;
 pub mod store;
+pub mod sysroot;
 pub mod target;
 pub mod toolchain;

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod install;
+mod recipe;
 
 use std::process::ExitCode;
 
@@ -17,11 +18,15 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Install(install::Install),
+    /// Maintain the recipes that sysroots are built from
+    #[command(subcommand)]
+    Recipe(recipe::Recipe),
 }
 
 pub fn main() -> ExitCode {
     report(match Cli::parse().command {
         Command::Install(command) => command.run(),
+        Command::Recipe(command) => command.run(),
     })
 }
 

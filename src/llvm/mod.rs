@@ -14,6 +14,7 @@ mod global;
 mod instruction;
 mod machine;
 mod module;
+mod source;
 mod types;
 mod value;
 

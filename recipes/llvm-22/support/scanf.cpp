@@ -1,0 +1,96 @@
+// The scanf functions, over one copy of upstream's parser and converters. The loop is ours: upstream's never returns
+// EOF at the end of the input, and counts conversions that store nothing.
+
+#include "src/stdio/scanf_core/converter.h"
+#include "src/stdio/scanf_core/parser.h"
+#include "variadic.h"
+
+#include <stdio.h>
+
+namespace LIBC_NAMESPACE_DECL {
+namespace scanf_core {
+
+// Gives a null character at the end. It holds one character back, as each call to a stream is a trip to the host.
+class Input : public Reader<Input> {
+  const char *text;
+  ::FILE *stream;
+  int held = EOF;
+  bool ended = false;
+
+public:
+  Input(const char *text, ::FILE *stream) : text(text), stream(stream) {}
+
+  ~Input() {
+    if (held != EOF)
+      ::ungetc(held, stream);
+  }
+
+  bool is_at_end() {
+    if (text)
+      return *text == '\0';
+    if (held == EOF && !ended)
+      held = ::getc(stream);
+    return ended = held == EOF;
+  }
+
+  char getc() {
+    if (is_at_end())
+      return '\0';
+    if (text)
+      return *text++;
+    char next = static_cast<char>(held);
+    held = EOF;
+    return next;
+  }
+
+  void ungetc(int c) {
+    if (text)
+      text -= c != '\0';
+    else if (!ended)
+      held = static_cast<unsigned char>(c);
+  }
+};
+
+// The linker can leave this out.
+extern "C" int __gpuroot_scanf_float(Reader<Input> *input, const FormatSection &section) {
+  return convert_float<Input>(input, section);
+}
+
+// This is not a template, so upstream's `convert` prefers it.
+inline int convert_float(Reader<Input> *input, const FormatSection &section) {
+  return __gpuroot_scanf_float(input, section);
+}
+
+extern "C" int __gpuroot_scan(const char *text, ::FILE *stream, const char *format, va_list list) {
+  internal::ArgList arguments(list);
+  Parser<internal::ArgList> parser(format, arguments);
+  Input input(text, stream);
+  for (int stored = 0;;) {
+    FormatSection section = parser.get_next_section();
+    if (section.raw_string.empty())
+      return stored;
+    char conversion = section.has_conv ? section.conv_name : '\0';
+    if (conversion && conversion != 'c' && conversion != '[' && conversion != 'n')
+      raw_match<Input>(&input, " ");
+    bool starved = input.is_at_end();
+    int status = MATCHING_FAILURE;
+    if (!conversion) {
+      status = raw_match<Input>(&input, section.raw_string);
+      starved = input.is_at_end();
+    } else if (!starved || conversion == 'n') {
+      status = convert<Input>(&input, section);
+    }
+    if (status != READ_OK)
+      return starved && stored == 0 ? EOF : stored;
+    stored += conversion && conversion != 'n' && conversion != '%' && !(section.flags & NO_WRITE);
+  }
+}
+
+} // namespace scanf_core
+} // namespace LIBC_NAMESPACE_DECL
+
+using LIBC_NAMESPACE::scanf_core::__gpuroot_scan;
+
+DEFINE_PAIR(sscanf, __gpuroot_scan(text, nullptr, format, list), const char *text, const char *format)
+DEFINE_PAIR(fscanf, __gpuroot_scan(nullptr, stream, format, list), FILE *stream, const char *format)
+DEFINE_PAIR(scanf, __gpuroot_scan(nullptr, stdin, format, list), const char *format)

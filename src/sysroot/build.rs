@@ -1,0 +1,163 @@
+//! Builds components into a staged tree: headers, then all units on all cores, then archives.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use super::compile::{Compiler, Member};
+use super::definition::Definition;
+use super::plan::{Plan, SUPPORT, Unit};
+use super::prefix::Staging;
+use super::recipe::{LibraryChanges, Recipe, Texts};
+use super::{Component, Prefix, headers};
+use crate::llvm;
+use crate::store::{self, process, progress};
+use crate::target::Triple;
+use crate::toolchain::Llvm;
+
+/// LLVM recurses deeply.
+const STACK_BYTES: usize = 64 << 20;
+
+pub struct Job<'a> {
+    pub llvm: &'a Llvm,
+    pub triple: Triple,
+    pub components: &'a [Component],
+    pub sources: &'a Path,
+    pub staging: &'a Staging<'a>,
+}
+
+impl Job<'_> {
+    pub fn run(&self) -> Result<()> {
+        let texts = Texts::of(self.llvm.major)?;
+        let recipe = Recipe::parse(&texts)?;
+        let mut plan = Plan::new(&recipe, self.triple)?;
+        plan.units.retain(|unit| self.builds(unit.changes.component));
+
+        let compiler = Compiler {
+            llvm: self.llvm,
+            triple: self.triple,
+            sources: self.sources,
+            work: &self.staging.work,
+            functions: &plan.functions,
+            libc_headers: self.write_libc_headers(&recipe, &plan)?,
+            libcxx_headers: self.write_libcxx_headers(&recipe)?,
+        };
+        for (name, text) in texts.support {
+            store::write_atomic(&self.staging.work.join(SUPPORT).join(name), text)?;
+        }
+        self.write_licences()?;
+        llvm::load(&self.llvm.lib_llvm)?;
+
+        let bar = progress::steps(format!("Compiling for {}", self.triple), plan.units.len() as u64);
+        let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build()?;
+        let compile = |unit| {
+            let members = compiler.compile(unit).with_context(|| format!("cannot compile the unit {}", unit.name))?;
+            bar.inc(1);
+            Ok((unit, members))
+        };
+        // A bridge hands out the units in order, heaviest first.
+        let mut built: Vec<(&Unit, _)> =
+            pool.install(|| plan.units.iter().par_bridge().map(compile).collect::<Result<_>>())?;
+        built.sort_by_key(|(unit, _)| &unit.name);
+
+        let libraries = recipe.changes.library.iter().filter(|(_, changes)| self.builds(changes.component));
+        pool.install(|| {
+            libraries.par_bridge().try_for_each(|(name, changes)| {
+                let belongs = |unit: &Unit| unit.library == name || changes.contains.as_deref() == Some(unit.library);
+                let members = built.iter().filter(|(unit, _)| belongs(unit)).flat_map(|(_, members)| members);
+                self.write_library(name, changes, members.collect())
+            })
+        })
+    }
+
+    fn builds(&self, component: Component) -> bool {
+        self.components.contains(&component)
+    }
+
+    /// Where a component's files are while others are compiled against it.
+    fn home_of(&self, component: Component) -> &Prefix {
+        if self.builds(component) { &self.staging.tree } else { self.staging.prefix }
+    }
+
+    fn write_libc_headers(&self, recipe: &Recipe, plan: &Plan) -> Result<PathBuf> {
+        let dir = self.home_of(Component::Libc).include_dir(self.triple);
+        if self.builds(Component::Libc) {
+            let names = recipe.imported.headers.iter().chain(recipe.changes.headers.iter());
+            headers::write_libc(self.sources, names, &plan.functions, &dir)?;
+        }
+        Ok(dir)
+    }
+
+    fn write_libcxx_headers(&self, recipe: &Recipe) -> Result<[PathBuf; 2]> {
+        let configured = self.home_of(Component::Libcxx).include_dir(self.triple).join("c++/v1");
+        let mut shared = self.staging.prefix.cxx_include_dir();
+        if self.builds(Component::Libcxx) {
+            let template = self.sources.join("libcxx/include/__config_site.in");
+            headers::configure(&template, &recipe.imported.config_site, &configured.join("__config_site"))?;
+            // That folder arrives whole, with the first triple's libc++.
+            if !shared.exists() {
+                shared = self.staging.tree.cxx_include_dir();
+                headers::write_libcxx(self.sources, &shared)?;
+            }
+        }
+        Ok([configured, shared])
+    }
+
+    fn write_licences(&self) -> Result<()> {
+        let projects = self.components.iter().flat_map(|component| match component {
+            Component::Libc => &["libc"][..],
+            Component::Builtins => &["compiler-rt"],
+            Component::Libcxx => &["libcxx", "libcxxabi"],
+            Component::Openmp => &["openmp"],
+        });
+        let dir = self.staging.tree.root().join("share/licenses");
+        fs_err::create_dir_all(&dir)?;
+        for project in projects {
+            headers::copy(&self.sources.join(project).join("LICENSE.TXT"), &dir.join(format!("{project}.txt")))?;
+        }
+        Ok(())
+    }
+
+    fn write_library(&self, name: &str, changes: &LibraryChanges, members: Vec<&Member>) -> Result<()> {
+        let lib_dir = self.staging.tree.lib_dir(self.triple);
+        fs_err::create_dir_all(&lib_dir)?;
+        let joined;
+        let mut members = members;
+        if let Some(object) = &changes.object {
+            joined = Member::join(object.replace("{short_name}", &Definition::of(self.triple).short_name), &members)?;
+            fs_err::write(lib_dir.join(&joined.file), &joined.bitcode)?;
+            members = vec![&joined];
+        }
+        let Some(archive) = changes.archive.as_deref().map(|archive| lib_dir.join(archive)) else { return Ok(()) };
+
+        let dir = self.staging.work.join(format!("members-{name}"));
+        fs_err::create_dir(&dir)?;
+        let mut ar = Command::new(self.llvm.tool("llvm-ar"));
+        ar.current_dir(&dir).args(["--format=gnu", "qcsD"]).arg(&archive);
+        let (mut cold, mut files) = (String::new(), std::collections::BTreeSet::new());
+        for member in members {
+            // Units may each make a member of the same name, as when they instantiate the same template.
+            let numbered = (2..).map(|number| member.file.replace(".o", &format!("-{number}.o")));
+            let file = std::iter::once(member.file.clone()).chain(numbered).find(|file| !files.contains(file));
+            let file = file.expect("the numbers do not end");
+            fs_err::write(dir.join(&file), &member.bitcode)?;
+            ar.arg(&file);
+            if member.cold {
+                cold.extend([&file, "\n"]);
+            }
+            files.insert(file);
+        }
+        process::output(&mut ar)?;
+        fs_err::write(archive.with_extension("cold"), cold)?;
+        for link in &changes.links {
+            for (from, to) in
+                ["a", "cold"].map(|kind| (archive.with_extension(kind), lib_dir.join(link).with_extension(kind)))
+            {
+                store::symlink_atomic(from.strip_prefix(&lib_dir)?, &to)?;
+            }
+        }
+        Ok(())
+    }
+}

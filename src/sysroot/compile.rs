@@ -1,0 +1,145 @@
+//! Compiles one unit: clang parses all its sources at once, and the result is optimised once and cut into members.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::plan::{SUPPORT, Unit};
+use super::{Component, members, split};
+use crate::llvm::{Context, Linkage, Machine, Module};
+use crate::store::process;
+use crate::target::Triple;
+use crate::toolchain::Llvm;
+
+/// One file of an archive.
+pub struct Member {
+    pub file: String,
+    pub bitcode: Vec<u8>,
+    pub cold: bool,
+}
+
+impl Member {
+    /// One inlinable member that holds all of `parts`.
+    pub fn join(file: String, parts: &[&Self]) -> Result<Self> {
+        let context = Context::default();
+        let whole = context.empty_module(&file);
+        parts.iter().try_for_each(|part| whole.absorb(context.parse(&part.bitcode)?))?;
+        Ok(Self { bitcode: whole.to_bitcode(), file, cold: false })
+    }
+}
+
+pub struct Compiler<'a> {
+    pub llvm: &'a Llvm,
+    pub triple: Triple,
+    pub sources: &'a Path,
+    pub work: &'a Path,
+    /// libc's public functions.
+    pub functions: &'a BTreeSet<&'a str>,
+    pub libc_headers: PathBuf,
+    pub libcxx_headers: [PathBuf; 2],
+}
+
+impl Compiler<'_> {
+    pub fn compile(&self, unit: &Unit) -> Result<Vec<Member>> {
+        let bitcode = process::output(&mut self.clang(unit)?)?.stdout;
+        let context = Context::default();
+        let module = context.parse(&bitcode)?;
+        self.use_public_names(&module);
+        if unit.changes.object.is_some() {
+            return Ok(vec![Member { file: unit.name.clone(), bitcode: module.to_bitcode(), cold: false }]);
+        }
+        let machine = Machine::new(self.triple.name(), "", "", 3)?;
+        optimise(&module, &machine, unit)?;
+        let groups = members::assign(&module, unit)?;
+        let parts = split::split(module, &machine, &groups)?;
+        Ok(parts.into_iter().map(|(file, bitcode)| Member { file, bitcode, cold: unit.rule.cold }).collect())
+    }
+
+    fn clang(&self, unit: &Unit) -> Result<Command> {
+        let file = format!("{}.{}", unit.name, unit.extension);
+        // Clang never reads an imported file again.
+        let first = unit.rule.unguarded.iter().map(|header| format!("#import \"{header}\"\n"));
+        let sources = unit.sources.iter().map(|(dir, stem)| format!("#include \"{dir}/{stem}.{}\"\n", unit.extension));
+        fs_err::write(self.work.join(&file), first.chain(sources).collect::<String>())?;
+
+        let mut clang = Command::new(&self.llvm.clang);
+        // CPATH and its like must not reach a device build, but an adopted clang may need help to start.
+        let for_the_loader = std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"LD_"));
+        clang.env_clear().envs(for_the_loader).current_dir(self.work);
+        clang.args(["--no-default-config", "-nogpulib", "-nostdlibinc", "-nostdinc++", "-w", "-flto", "-c", "-o-"]);
+        clang.args([format!("--target={}", self.triple), format!("-{}", unit.optimisation), file]);
+        if unit.changes.object.is_none() {
+            clang.args(["-Xclang", "-disable-llvm-passes"]);
+        }
+        clang.args(["-I", SUPPORT]);
+        for flag in &unit.flags {
+            match flag.strip_prefix("-I{src}/") {
+                Some(dir) => clang.arg("-I").arg(self.sources.join(dir)),
+                None => clang.arg(flag),
+            };
+        }
+        // No path of this machine may end up in an assertion's message.
+        let mut hide = |option: &str, dir: &Path| {
+            let mut map = std::ffi::OsString::from("-ffile-prefix-map=");
+            map.extend([dir.as_os_str(), "=.".as_ref()]);
+            clang.arg(option).arg(dir).arg(map);
+        };
+        hide("-iquote", self.sources);
+        if unit.changes.component == Component::Libcxx {
+            self.libcxx_headers.iter().for_each(|dir| hide("-I", dir));
+        }
+        if matches!(unit.changes.component, Component::Libc | Component::Libcxx) {
+            hide("-isystem", &self.libc_headers);
+        }
+        Ok(clang)
+    }
+
+    /// libc's functions call each other by C++ aliases. Those would drag in the member of a function that the program
+    /// has replaced, so the C names take their place.
+    fn use_public_names(&self, module: &Module) {
+        for global in module.globals() {
+            let name = global.name();
+            let Some(public) = name_in_libc(&name).filter(|public| self.functions.contains(public)) else { continue };
+            if global.is_declaration() || global.as_alias().is_some() {
+                match module.get(public) {
+                    Some(function) => {
+                        global.replace_uses_with(function.value());
+                        global.delete();
+                    }
+                    None => global.set_name(public),
+                }
+            }
+        }
+    }
+}
+
+/// `exit`, given the mangled name of a function `exit` that is directly in libc's namespace.
+fn name_in_libc(symbol: &str) -> Option<&str> {
+    let (namespace, rest) = members::identifier(symbol.strip_prefix("_ZN")?)?;
+    let (name, rest) = members::identifier(rest)?;
+    (namespace.starts_with("__llvm_libc") && rest.strip_prefix('E').is_some_and(|parameters| !parameters.is_empty()))
+        .then_some(name)
+}
+
+/// Optimises the whole unit, so that what its sources share is optimised once.
+fn optimise(module: &Module, machine: &Machine, unit: &Unit) -> Result<()> {
+    let mut public = Vec::new();
+    module.globals().iter().for_each(|global| global.leave_comdat());
+    for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        match function.linkage() {
+            // The optimiser neither inlines a weak function nor draws conclusions from it, so it stays replaceable.
+            Linkage::External => {
+                function.set_linkage(Linkage::Weak);
+                public.push(function);
+            }
+            // No link will optimise this code further, so helpers with one caller should dissolve now.
+            Linkage::LinkOnceOdr if unit.rule.cold => function.set_linkage(Linkage::Internal),
+            _ => {}
+        }
+    }
+    machine.run_passes(module, &format!("lto-pre-link<{}>", unit.optimisation))?;
+    public.iter().for_each(|function| function.set_linkage(Linkage::External));
+    Ok(())
+}
