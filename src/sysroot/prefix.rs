@@ -39,6 +39,11 @@ impl Prefix {
         Ok(Self { root: prefixes_dir(&settings.home).join(format!("llvm-{}-{key}", llvm.version)) })
     }
 
+    /// The prefix in one of the folders of [`prefixes_dir`].
+    pub fn at(root: PathBuf) -> Self {
+        Self { root }
+    }
+
     pub fn root(&self) -> &Path {
         &self.root
     }
