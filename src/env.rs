@@ -28,6 +28,10 @@ pub const SOURCE_MIRROR: Var = Var("GPUROOT_SOURCE_MIRROR");
 pub const HTTP_TIMEOUT: Var = Var("GPUROOT_HTTP_TIMEOUT");
 /// How often a download that makes no progress is tried again.
 pub const HTTP_RETRIES: Var = Var("GPUROOT_HTTP_RETRIES");
+/// The mebibytes that the cache of links stays within.
+pub const CACHE_SIZE: Var = Var("GPUROOT_CACHE_SIZE");
+/// Set for the process that does a link's work: its task, a colon, and its scratch folder.
+pub const LINK_WORKER: Var = Var("GPUROOT_LINK_WORKER");
 /// The RPC server library that `run` loads, in place of the prefix's.
 pub const RPC_SERVER: Var = Var("GPUROOT_RPC_SERVER");
 

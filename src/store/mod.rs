@@ -1,9 +1,11 @@
 //! What gpuroot keeps on disk, and how it gets there whole or not at all.
 
 pub mod apt;
+pub mod cache;
 pub mod download;
 mod files;
 mod home;
+pub mod mapped;
 pub mod process;
 pub mod progress;
 pub mod unpack;

@@ -1,0 +1,170 @@
+//! A content-keyed cache of small files, safe to share between processes.
+
+use std::hash::{Hash, Hasher};
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
+
+use anyhow::Result;
+
+use super::{Home, write_atomic};
+use crate::env;
+
+const DEFAULT_MEBIBYTES: u64 = 2048;
+
+/// A digest of everything that decides an entry's content.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Key(blake3::Hash);
+
+impl Key {
+    pub fn of(inputs: &impl Hash) -> Self {
+        struct Digest(blake3::Hasher);
+        impl Hasher for Digest {
+            fn write(&mut self, bytes: &[u8]) {
+                self.0.update(bytes);
+            }
+
+            fn finish(&self) -> u64 {
+                unreachable!("the whole digest is used")
+            }
+        }
+        let mut digest = Digest(blake3::Hasher::new());
+        inputs.hash(&mut digest);
+        Self(digest.0.finalize())
+    }
+
+    /// Eight hexadecimal digits, enough to tell names apart.
+    pub fn short(self) -> String {
+        self.0.to_hex()[..8].to_owned()
+    }
+}
+
+/// An entry is its content and then a hash of that under its key, so a damaged or misplaced one is a miss. Nothing
+/// here fails: a cache that cannot be read or written only costs time.
+pub struct Cache {
+    dir: PathBuf,
+    written: AtomicU64,
+}
+
+impl Cache {
+    pub fn at(dir: PathBuf) -> Self {
+        Self { dir, written: AtomicU64::new(0) }
+    }
+
+    /// The cache of links and their parts.
+    pub fn of_links(home: &Home) -> Self {
+        Self::at(home.cache_dir().join("links"))
+    }
+
+    fn path(&self, key: Key) -> PathBuf {
+        let name = key.0.to_hex();
+        self.dir.join(&name[..1]).join(&name[1..32])
+    }
+
+    pub fn get(&self, key: Key) -> Option<Vec<u8>> {
+        let mut file = std::fs::File::open(self.path(key)).ok()?;
+        let mut content = Vec::new();
+        file.read_to_end(&mut content).ok()?;
+        let check = content.split_off(content.len().checked_sub(blake3::OUT_LEN)?);
+        // The time of the last use decides what is evicted first.
+        let _ = file.set_modified(SystemTime::now());
+        (blake3::keyed_hash(key.0.as_bytes(), &content) == check[..]).then_some(content)
+    }
+
+    pub fn put(&self, key: Key, content: &[u8]) -> Result<()> {
+        let entry = [content, blake3::keyed_hash(key.0.as_bytes(), content).as_bytes()].concat();
+        self.written.fetch_add(entry.len() as u64, Ordering::Relaxed);
+        write_atomic(&self.path(key), entry)
+    }
+
+    /// Evicts the least recently used entries if what was put has taken the cache past `limit` bytes.
+    ///
+    /// A running total spares most links a walk over the entries.
+    pub fn keep_within(&self, limit: u64) -> Result<()> {
+        let written = self.written.swap(0, Ordering::Relaxed);
+        if written == 0 {
+            return Ok(());
+        }
+        self.update_total(|total| match total.map(|total| total + written) {
+            Some(total) if total <= limit => total,
+            _ => self.evict_down_to(limit / 5 * 4),
+        })
+    }
+
+    fn update_total(&self, update: impl FnOnce(Option<u64>) -> u64) -> Result<()> {
+        let mut options = fs_err::OpenOptions::new();
+        let mut file = options.read(true).write(true).create(true).open(self.dir.join("size"))?.into_file();
+        file.lock()?;
+        let mut bytes = [0; 8];
+        let total = update(file.read_exact(&mut bytes).ok().map(|()| u64::from_le_bytes(bytes)));
+        file.rewind()?;
+        Ok(file.write_all(&total.to_le_bytes())?)
+    }
+
+    /// Gives the size of what stays.
+    fn evict_down_to(&self, size: u64) -> u64 {
+        let children = |dir: &Path| std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
+        let describe = |path: PathBuf| path.metadata().and_then(|file| Ok((file.modified()?, file.len(), path))).ok();
+        let mut entries: Vec<_> = children(&self.dir).flat_map(|shard| children(&shard)).filter_map(describe).collect();
+        entries.sort_unstable();
+        let mut total: u64 = entries.iter().map(|(_, length, _)| length).sum();
+        for (_, length, path) in entries {
+            if total > size && std::fs::remove_file(path).is_ok() {
+                total -= length;
+            }
+        }
+        total
+    }
+}
+
+/// The size in bytes that the cache of links stays within.
+pub fn size_limit() -> Result<u64> {
+    Ok(env::CACHE_SIZE.number()?.unwrap_or(DEFAULT_MEBIBYTES).saturating_mul(1 << 20))
+}
+
+/// Evicts the least recently used links and units until the cache is within its limit.
+pub fn prune(home: &Home) -> Result<()> {
+    let (cache, limit) = (Cache::of_links(home), size_limit()?);
+    if cache.dir.exists() { cache.update_total(|_| cache.evict_down_to(limit)) } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_damaged_or_misplaced_entry_is_a_miss() {
+        let dir = tempfile::tempdir().unwrap();
+        let cache = Cache::at(dir.path().to_owned());
+        let (first, second) = (Key::of(&1), Key::of(&2));
+        cache.put(first, b"content").unwrap();
+        assert_eq!(cache.get(first).unwrap(), b"content");
+
+        let mut entry = std::fs::read(cache.path(first)).unwrap();
+        write_atomic(&cache.path(second), &entry).unwrap();
+        assert_eq!(cache.get(second), None);
+        entry[0] ^= 1;
+        for damaged in [&entry[..], &entry[..9], &[]] {
+            write_atomic(&cache.path(first), damaged).unwrap();
+            assert_eq!(cache.get(first), None);
+        }
+    }
+
+    #[test]
+    fn the_least_recently_used_entries_go_first() {
+        let dir = tempfile::tempdir().unwrap();
+        let cache = Cache::at(dir.path().to_owned());
+        for age in 0..10u64 {
+            cache.put(Key::of(&age), &[0; 968]).unwrap();
+            let file = std::fs::File::open(cache.path(Key::of(&age))).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_secs(60 * (age + 1))).unwrap();
+        }
+        cache.get(Key::of(&9u64)).unwrap();
+        cache.keep_within(5000).unwrap();
+        let kept: Vec<u64> = (0..10).filter(|age| cache.get(Key::of(age)).is_some()).collect();
+        assert_eq!(kept, [0, 1, 2, 9]);
+    }
+}

@@ -1,0 +1,9 @@
+//! Reading an installed file without copying it.
+
+use bytes::Bytes;
+
+/// Maps a file that an install put in place. Installs are replaced by renaming, and never changed where they lie.
+pub fn map_installed(file: &std::fs::File) -> std::io::Result<Bytes> {
+    // SAFETY: nothing writes to an installed file.
+    unsafe { memmap2::Mmap::map(file) }.map(Bytes::from_owner)
+}
