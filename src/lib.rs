@@ -2,6 +2,7 @@
 
 pub mod cli;
 pub mod env;
+pub mod link;
 pub mod llvm;
 pub mod response;
 pub mod run;

@@ -33,6 +33,11 @@ impl<'c> Module<'c> {
         builder
     }
 
+    /// New instructions come first in a function that has a body.
+    pub fn build_at_start(&self, function: Function<'c>) -> Builder<'_, 'c> {
+        self.build_before(function.instructions().next().expect("the function has a body"))
+    }
+
     pub fn build_at_end(&self, block: Block<'c>) -> Builder<'_, 'c> {
         let builder = self.builder();
         call!(core::LLVMPositionBuilderAtEnd(builder.raw, block.raw().cast()));

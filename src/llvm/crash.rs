@@ -2,9 +2,13 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
+use std::os::fd::IntoRawFd;
+use std::sync::atomic::{AtomicI32, Ordering};
 
 /// The exit status of a process that LLVM brought down.
 pub const STATUS: i32 = 70;
+
+static REPORT: AtomicI32 = AtomicI32::new(libc::STDERR_FILENO);
 
 thread_local! {
     static ACTIVITY: Cell<*const str> = const { Cell::new("cannot link") };
@@ -22,7 +26,12 @@ pub fn reported_as<T>(failure: &str, work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// From now on a crash prints one error and exits with [`STATUS`]. libLLVM must be loaded.
+/// Sends the message to `file` in place of stderr.
+pub fn report_to(file: std::fs::File) {
+    REPORT.store(file.into_raw_fd(), Ordering::SeqCst);
+}
+
+/// From now on a crash writes one message and exits with [`STATUS`]. libLLVM must be loaded.
 pub fn install_handlers() {
     call!(error_handling::LLVMInstallFatalErrorHandler(Some(on_fatal_error)));
     for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTRAP] {
@@ -48,9 +57,9 @@ extern "C" fn on_signal(_: c_int) {
 fn die(reason: &[u8]) -> ! {
     // SAFETY: `reported_as` keeps the text alive while it is set, and both calls are safe in a signal handler.
     unsafe {
-        let parts = [b"error: ", (*ACTIVITY.get()).as_bytes(), b": ", reason, b"\n"];
+        let parts = [(*ACTIVITY.get()).as_bytes(), b": ", reason, b"\n"];
         let parts = parts.map(|part| libc::iovec { iov_base: part.as_ptr().cast_mut().cast(), iov_len: part.len() });
-        libc::writev(libc::STDERR_FILENO, parts.as_ptr(), parts.len() as c_int);
+        libc::writev(REPORT.load(Ordering::SeqCst), parts.as_ptr(), parts.len() as c_int);
         libc::_exit(STATUS)
     }
 }

@@ -10,6 +10,10 @@ use super::{Constant, Global, Instruction, Value};
 kind!(Function: Global, as_function, LLVMIsAFunction);
 kind!(Block: Value, as_block, LLVMIsABasicBlock);
 
+fn flag_kind(name: &str) -> u32 {
+    call!(core::LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()))
+}
+
 impl<'c> Function<'c> {
     pub fn parameters(self) -> Vec<Value<'c>> {
         let count = call!(core::LLVMCountParams(self.raw()));
@@ -42,6 +46,10 @@ impl<'c> Function<'c> {
         call!(core::LLVMSetFunctionCallConv(self.raw(), LLVMCallConv::LLVMCCallConv as u32));
     }
 
+    pub fn has_personality(self) -> bool {
+        call!(core::LLVMHasPersonalityFn(self.raw())) != 0
+    }
+
     pub fn clear_personality(self) {
         call!(core::LLVMSetPersonalityFn(self.raw(), std::ptr::null_mut()));
     }
@@ -66,9 +74,17 @@ impl<'c> Function<'c> {
         call!(core::LLVMAddAttributeAtIndex(self.raw(), WHOLE_FUNCTION, attribute));
     }
 
+    pub fn has_flag(self, name: &str) -> bool {
+        self.has_flag_at(WHOLE_FUNCTION, name)
+    }
+
+    fn has_flag_at(self, index: u32, name: &str) -> bool {
+        !call!(core::LLVMGetEnumAttributeAtIndex(self.raw(), index, flag_kind(name))).is_null()
+    }
+
     /// Turns an attribute without a value, such as `noinline`, on or off.
     pub fn set_flag(self, name: &str, on: bool) {
-        let kind = call!(core::LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()));
+        let kind = flag_kind(name);
         if on {
             let attribute = call!(core::LLVMCreateEnumAttribute(self.raw_context(), kind, 0));
             call!(core::LLVMAddAttributeAtIndex(self.raw(), WHOLE_FUNCTION, attribute));
@@ -85,8 +101,7 @@ impl<'c> Function<'c> {
 
     /// Whether a parameter is a structure that is passed as a copy.
     pub fn takes_by_value(self, parameter: usize) -> bool {
-        let kind = call!(core::LLVMGetEnumAttributeKindForName(c"byval".as_ptr(), 5));
-        !call!(core::LLVMGetEnumAttributeAtIndex(self.raw(), parameter as u32 + 1, kind)).is_null()
+        self.has_flag_at(parameter as u32 + 1, "byval")
     }
 
     /// Takes the calling convention and attributes of `model`, which has the same type.
@@ -114,16 +129,8 @@ impl<'c> Block<'c> {
         Instruction::new(call!(core::LLVMGetLastInstruction(self.raw().cast())))
     }
 
-    /// The constant `&&label`.
-    pub fn address(self) -> Constant<'c> {
-        Constant::new(call!(core::LLVMBlockAddress(self.function().raw(), self.raw().cast())))
-    }
-}
-
-impl<'c> Value<'c> {
-    /// The block that a constant `&&label` names.
-    pub fn labelled_block(self) -> Option<Block<'c>> {
-        let is_label = !call!(core::LLVMIsABlockAddress(self.raw())).is_null();
-        is_label.then(|| Block::new(call!(core::LLVMGetBlockAddressBasicBlock(self.raw())).cast()))
+    /// The constant `&&label`, if the program has taken it.
+    pub fn address(self) -> Option<Constant<'c>> {
+        self.users().into_iter().find_map(|user| user.as_constant())
     }
 }

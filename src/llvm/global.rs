@@ -69,6 +69,16 @@ impl<'c> Global<'c> {
         call!(core::LLVMIsDeclaration(self.raw())) != 0
     }
 
+    /// Not so for a copy that is only there to be inlined.
+    pub fn is_definition(self) -> bool {
+        !self.is_declaration() && self.linkage() != Linkage::AvailableExternally
+    }
+
+    /// The function or variable behind any aliases.
+    pub fn object(self) -> Self {
+        self.as_alias().and_then(|alias| alias.target().base()).map_or(self, Self::object)
+    }
+
     /// Whether this is an intrinsic or one of LLVM's own lists, which no linker resolves.
     pub fn is_llvms_own(self) -> bool {
         self.name().starts_with("llvm.")
@@ -123,9 +133,14 @@ impl<'c> Global<'c> {
         self.as_variable().is_some() && call!(core::LLVMIsThreadLocal(self.raw())) != 0
     }
 
-    /// Removes a function or variable. Whatever still mentions it gets a null address.
+    /// Removes the global. Whatever still mentions it gets a null address.
     pub fn delete(self) {
-        self.replace_uses_with(self.ty().zero().value());
+        self.replace_by(self.ty().zero());
+    }
+
+    /// Removes the global. Whatever still mentions it gets `address`.
+    pub fn replace_by(self, address: Constant<'c>) {
+        self.replace_uses_with(address.to_pointer(self.ty()).value());
         if self.as_function().is_some() {
             call!(core::LLVMDeleteFunction(self.raw()));
         } else if self.as_variable().is_some() {

@@ -20,14 +20,6 @@ impl<'c> Instruction<'c> {
         call!(core::LLVMSetOperand(self.raw(), index as u32, value.raw()));
     }
 
-    /// Where an operand must be ready: here, or for a phi at the end of the block that it comes from.
-    pub fn place_of_use(self, index: usize) -> Self {
-        if self.opcode() != Opcode::LLVMPHI {
-            return self;
-        }
-        Block::new(call!(core::LLVMGetIncomingBlock(self.raw(), index as u32)).cast()).terminator()
-    }
-
     /// Whether fast maths lets this be a rough approximation.
     pub fn may_approximate(self) -> bool {
         call!(core::LLVMCanValueUseFastMathFlags(self.raw())) != 0

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use llvm_sys::analysis::LLVMVerifierFailureAction;
 use llvm_sys::prelude::LLVMModuleRef;
 
-use super::api::{c_string, copy_counted_text, copy_text, list, take_buffer, take_message};
+use super::api::{array, c_string, copy_counted_text, copy_text, list, take_buffer, take_message};
 use super::{Alias, Constant, Context, Function, Global, Linkage, Opcode, Shape, Type, Variable};
 
 pub struct Module<'c> {
@@ -82,11 +82,31 @@ impl<'c> Module<'c> {
         !call!(core::LLVMGetModuleFlag(self.raw, key.as_ptr().cast(), key.len())).is_null()
     }
 
-    /// Removes the assembly that stands outside any function.
-    pub fn clear_assembly(&self) {
-        call!(core::LLVMSetModuleInlineAsm2(self.raw, c"".as_ptr(), 0));
+    /// Sets a module flag to 1, if the module has it.
+    pub fn raise_flag(&self, key: &str) {
+        let name = c"llvm.module.flags".as_ptr();
+        let count = call!(core::LLVMGetNamedMetadataNumOperands(self.raw, name));
+        for flag in array(count, |out| call!(core::LLVMGetNamedMetadataOperands(self.raw, name, out))) {
+            let fields =
+                array(call!(core::LLVMGetMDNodeNumOperands(flag)), |out| call!(core::LLVMGetMDNodeOperands(flag, out)));
+            let is_key =
+                |&field: &_| copy_counted_text(|length| call!(core::LLVMGetMDString(field, length.cast()))) == key;
+            if fields.len() == 3 && is_key(&fields[1]) {
+                let one = call!(core::LLVMValueAsMetadata(self.context.int(32).number(1).raw()));
+                call!(core::LLVMReplaceMDNodeOperandWith(flag, 2, one));
+            }
+        }
     }
 
+    /// Removes one of LLVM's lists, such as `llvm.used`, and gives its entries.
+    pub fn take_list(&self, name: &str) -> Vec<Constant<'c>> {
+        let Some(list) = self.get(name).and_then(|list| list.as_variable()) else { return Vec::new() };
+        let entries = list.initializer().map(Constant::parts).unwrap_or_default();
+        list.delete();
+        entries
+    }
+
+    /// The assembly that stands outside any function.
     pub fn assembly(&self) -> String {
         copy_counted_text(|length| call!(core::LLVMGetModuleInlineAsm(self.raw, length)))
     }
@@ -144,10 +164,7 @@ impl<'c> Module<'c> {
 
     /// Declares `name` with the type and attributes of `model`.
     pub fn declare_like(&self, model: Global<'c>, name: &str) -> Global<'c> {
-        let mut object = model;
-        while let Some(target) = object.as_alias().and_then(|alias| alias.target().base()) {
-            object = target;
-        }
+        let object = model.object();
         let ty = model.value_type();
         if matches!(ty.shape(), Shape::Function { .. }) {
             let declaration = self.add_function(name, ty);

@@ -1,0 +1,130 @@
+//! The symbols of a bitcode file, from the table that LLVM writes after the module (`llvm/Object/IRSymtab.h`).
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::bitstream;
+use crate::link::object::{Format, Role, Symbol};
+use crate::llvm::{self, Context, Global, Linkage, Visibility};
+use crate::target::Triple;
+use crate::toolchain::Llvm;
+
+pub const MAGIC: &[u8] = b"BC\xC0\xDE";
+
+const MODULE_BLOCK: u64 = 8;
+const STRTAB_BLOCK: u64 = 23;
+const SYMTAB_BLOCK: u64 = 25;
+
+/// Gives `None` for another target's bitcode.
+pub fn read(bytes: &[u8], name: &str, llvm: &Llvm) -> Result<Option<(Format, Vec<Symbol>)>> {
+    let blocks = bitstream::blocks(bytes).context("the bitcode is truncated or damaged")?;
+    let find = |wanted| blocks.iter().find(|(id, _)| *id == wanted).map(|(_, block)| block);
+    ensure!(find(MODULE_BLOCK).is_some() && find(STRTAB_BLOCK).is_some(), "the bitcode is truncated or damaged");
+    let blob = |id| find(id)?.blob();
+    let table = blob(SYMTAB_BLOCK).zip(blob(STRTAB_BLOCK)).map(|(words, strings)| Table { words, strings });
+    if let Some(producer) = table.as_ref().and_then(|table| table.text(Table::PRODUCER)) {
+        let major = producer.split('.').next().and_then(|major| major.parse::<u32>().ok());
+        ensure!(
+            major <= Some(llvm.major),
+            "it is bitcode from LLVM {producer}, newer than the toolchain's {}",
+            llvm.version
+        );
+    }
+    let contents = match table.and_then(|table| table.contents()) {
+        Some(contents) => contents,
+        None => llvm::crash::reported_as(&format!("cannot read {name}"), || from_module(bytes, llvm))?,
+    };
+    let Contents { triple, self_contained, symbols } = contents;
+    Ok(Triple::recognise(&triple).map(|triple| (Format::Bitcode { triple, self_contained }, symbols)))
+}
+
+struct Contents {
+    triple: String,
+    self_contained: bool,
+    symbols: Vec<Symbol>,
+}
+
+/// Fields are 32-bit words, and are named here by their index.
+struct Table<'a> {
+    words: &'a [u8],
+    strings: &'a [u8],
+}
+
+impl<'a> Table<'a> {
+    const VERSION: usize = 0;
+    const PRODUCER: usize = 1;
+    const SYMBOLS: usize = 7;
+    const RARE_FIELDS: usize = 9;
+    const TRIPLE: usize = 11;
+    const RECORD_WORDS: usize = 6;
+
+    const HAS_RARE_FIELDS: u32 = 1 << 2;
+    const UNDEFINED: u32 = 1 << 3;
+    const WEAK: u32 = 1 << 4;
+    const COMMON: u32 = 1 << 5;
+    const ALIAS: u32 = 1 << 6;
+    const THREAD_LOCAL: u32 = 1 << 8;
+    const OMITTABLE: u32 = 1 << 9;
+    const GLOBAL: u32 = 1 << 10;
+    const LLVMS_OWN: u32 = 1 << 11;
+    const FUNCTION: u32 = 1 << 13;
+
+    fn word(&self, index: usize) -> Option<u32> {
+        self.words.get(index * 4..)?.first_chunk().copied().map(u32::from_le_bytes)
+    }
+
+    fn text(&self, index: usize) -> Option<std::borrow::Cow<'a, str>> {
+        let (start, length) = (self.word(index)? as usize, self.word(index + 1)? as usize);
+        self.strings.get(start..start + length).map(String::from_utf8_lossy)
+    }
+
+    /// Where each record of a list starts.
+    fn records(&self, index: usize) -> Option<impl Iterator<Item = usize>> {
+        let (first, count) = (self.word(index)? as usize / 4, self.word(index + 1)? as usize);
+        Some((0..count).map(move |record| first + record * Self::RECORD_WORDS))
+    }
+
+    fn contents(&self) -> Option<Contents> {
+        (self.word(Self::VERSION)? == 3).then_some(())?;
+        let mut rare_fields = self.records(Self::RARE_FIELDS)?;
+        let (mut symbols, mut self_contained) = (Vec::new(), true);
+        for record in self.records(Self::SYMBOLS)? {
+            let (in_comdat, flags) = (self.word(record + 4)? != u32::MAX, self.word(record + 5)?);
+            let has = |flag| flags & flag != 0;
+            let rare = if has(Self::HAS_RARE_FIELDS) { rare_fields.next() } else { None };
+            self_contained &= !has(Self::THREAD_LOCAL) && (has(Self::FUNCTION) || !has(Self::ALIAS));
+            if !has(Self::GLOBAL) || has(Self::LLVMS_OWN) {
+                continue;
+            }
+            let role = match has(Self::COMMON) {
+                true => Role::Common { size: self.word(rare?)?.into(), alignment: self.word(rare? + 1)? },
+                false => Role::new(!has(Self::UNDEFINED), has(Self::WEAK) || in_comdat),
+            };
+            let visibility =
+                [Visibility::Default, Visibility::Hidden, Visibility::Protected].get(flags as usize & 3)?;
+            let name = self.text(record)?.into_owned();
+            symbols.push(Symbol { name, role, visibility: *visibility, omittable: has(Self::OMITTABLE) });
+        }
+        Some(Contents { triple: self.text(Self::TRIPLE)?.into_owned(), self_contained, symbols })
+    }
+}
+
+/// The slow way, for a file whose table is absent or of another version.
+fn from_module(bytes: &[u8], toolchain: &Llvm) -> Result<Contents> {
+    crate::link::session::load_llvm(toolchain)?;
+    let context = Context::default();
+    let module = context.parse_lazily(bytes)?;
+    let symbol = |global: Global| {
+        let role = match (global.linkage(), global.as_variable()) {
+            (Linkage::Common, Some(variable)) => {
+                Role::Common { size: module.size_of(global.value_type()), alignment: module.alignment_of(variable) }
+            }
+            (Linkage::AvailableExternally, _) => Role::Undefined,
+            (linkage, _) => Role::new(!global.is_declaration(), linkage != Linkage::External || global.has_comdat()),
+        };
+        let omittable = global.linkage() == Linkage::LinkOnceOdr && global.has_unnamed_address();
+        let name = global.name().trim_start_matches('\u{1}').to_owned();
+        Symbol { name, role, visibility: global.visibility(), omittable }
+    };
+    let visible = module.globals().into_iter().filter(|global| !global.is_local() && !global.is_llvms_own());
+    Ok(Contents { triple: module.triple(), self_contained: false, symbols: visible.map(symbol).collect() })
+}

@@ -1,0 +1,147 @@
+//! Finding and reading the files that a link names.
+
+use std::hash::{Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use bytes::Bytes;
+use rustc_hash::FxHashSet;
+
+use super::archive;
+use crate::link::args::{Input, InputName};
+use crate::link::object::Origin;
+use crate::store::mapped;
+
+/// An object, or an archive of them.
+pub struct File {
+    name: String,
+    content: Content,
+    /// Its objects are linked only if they are needed.
+    pub lazy: bool,
+}
+
+enum Content {
+    Object(Bytes),
+    Archive(Vec<(String, Bytes)>),
+    /// An archive of the sysroot. It is large and seldom changes, so a cache key holds its `identity`, and a link
+    /// reads only the parts that it needs.
+    Runtime {
+        path: PathBuf,
+        identity: [i64; 6],
+        bytes: Bytes,
+    },
+}
+
+pub struct Member {
+    pub name: String,
+    pub bytes: Bytes,
+    pub origin: Origin,
+}
+
+/// Reads `inputs`. `in_sysroot` is asked for a file that the `search_path` lacks, and `prefix` is where it looks.
+pub fn read_files(
+    inputs: &[Input],
+    search_path: &[PathBuf],
+    prefix: &Path,
+    mut in_sysroot: impl FnMut(&str, &[Option<File>]) -> Result<Option<PathBuf>>,
+) -> Result<Vec<File>> {
+    let prefix = prefix.canonicalize().unwrap_or_else(|_| prefix.to_owned());
+    let read = |input, path: &Path| File::read(input, path, &prefix);
+    let locate = |input: &Input| match &input.name {
+        InputName::File(path) => Some(path.clone()),
+        InputName::Library(name) => search_path.iter().map(|dir| dir.join(file_name(name))).find(|path| path.is_file()),
+    };
+    // The user's files come first, as they may be all that tells which sysroot is meant.
+    let mut files: Vec<Option<File>> =
+        inputs.iter().map(|input| locate(input).map(|path| read(input, &path)).transpose()).collect::<Result<_>>()?;
+    for (index, input) in inputs.iter().enumerate() {
+        if let (None, InputName::Library(name)) = (&files[index], &input.name) {
+            let Some(path) = in_sysroot(&file_name(name), &files)? else {
+                let places: String = search_path.iter().map(|dir| format!("{}, ", dir.display())).collect();
+                bail!("cannot find -l{name}\n  looked for {} in {places}the sysroot", file_name(name));
+            };
+            files[index] = Some(read(input, &path)?);
+        }
+    }
+    Ok(files.into_iter().flatten().collect())
+}
+
+/// All archives in a sysroot's folder of libraries.
+pub fn read_runtime(folder: &Path) -> Result<Vec<File>> {
+    let mut paths = fs_err::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension() == Some("a".as_ref()) && !path.is_symlink());
+    paths.sort_unstable();
+    let input = |path| Input { name: InputName::File(path), whole_archive: false, lazy: false };
+    read_files(&paths.into_iter().map(input).collect::<Vec<_>>(), &[], folder, |_, _| Ok(None))
+}
+
+fn file_name(library: &str) -> String {
+    library.strip_prefix(':').map_or_else(|| format!("lib{library}.a"), str::to_owned)
+}
+
+impl File {
+    fn read(input: &Input, path: &Path, prefix: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let content = Content::read(path, prefix).with_context(|| format!("cannot read {name}"))?;
+        let lazy = if matches!(content, Content::Object(_)) { input.lazy } else { !input.whole_archive };
+        Ok(Self { name, content, lazy })
+    }
+
+    pub fn is_archive(&self) -> bool {
+        !matches!(self.content, Content::Object(_))
+    }
+
+    pub fn members(&self) -> Result<Vec<Member>> {
+        let member =
+            |(name, bytes): (String, Bytes), origin| Member { name: format!("{}({name})", self.name), bytes, origin };
+        Ok(match &self.content {
+            Content::Object(bytes) => {
+                vec![Member { name: self.name.clone(), bytes: bytes.clone(), origin: Origin::User }]
+            }
+            Content::Archive(members) => members.iter().map(|each| member(each.clone(), Origin::User)).collect(),
+            Content::Runtime { path, bytes, .. } => {
+                let cold = fs_err::read_to_string(cold_list(path))?;
+                let cold: FxHashSet<&str> = cold.lines().collect();
+                let members = archive::members(path, bytes).with_context(|| format!("cannot read {}", self.name))?;
+                let origin = |name: &str| if cold.contains(name) { Origin::ColdRuntime } else { Origin::HotRuntime };
+                members.into_iter().map(|(name, bytes)| member((name.clone(), bytes), origin(&name))).collect()
+            }
+        })
+    }
+}
+
+fn cold_list(archive: &Path) -> PathBuf {
+    archive.with_extension("cold")
+}
+
+impl Content {
+    fn read(path: &Path, prefix: &Path) -> Result<Self> {
+        if cold_list(path).is_file() && path.canonicalize()?.starts_with(prefix) {
+            let file = std::fs::File::open(path)?;
+            let state = file.metadata()?;
+            let (inode, size) = (state.ino() as i64, state.len() as i64);
+            let identity = [inode, size, state.mtime(), state.mtime_nsec(), state.ctime(), state.ctime_nsec()];
+            return Ok(Self::Runtime { path: path.to_owned(), identity, bytes: mapped::map_installed(&file)? });
+        }
+        // A copy, so that what is hashed is what is linked even if a build rewrites the file meanwhile.
+        let bytes = Bytes::from(std::fs::read(path)?);
+        Ok(if archive::is_archive(&bytes) {
+            Self::Archive(archive::members(path, &bytes)?)
+        } else {
+            Self::Object(bytes)
+        })
+    }
+}
+
+/// Everything about the file that can change a link's output.
+impl Hash for File {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.lazy, std::mem::discriminant(&self.content)).hash(state);
+        match &self.content {
+            Content::Object(bytes) => bytes.hash(state),
+            Content::Archive(members) => members.hash(state),
+            Content::Runtime { path, identity, .. } => (path, identity).hash(state),
+        }
+    }
+}

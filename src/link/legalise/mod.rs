@@ -1,0 +1,61 @@
+//! Rewrites what a GPU back end cannot compile into what it can, one kind a file.
+
+mod aliases;
+pub mod constructors;
+pub mod cycles;
+mod differences;
+mod exceptions;
+mod externs;
+mod labels;
+pub mod late_calls;
+pub mod names;
+mod pack;
+mod pointer_masks;
+pub mod prototypes;
+pub mod sections;
+mod thread_locals;
+pub mod used;
+
+use anyhow::Result;
+
+pub use externs::SHARED_SPACE;
+
+use crate::llvm::{Machine, Module};
+use crate::target::Triple;
+
+/// What has to come before the optimiser, which would exploit or multiply it.
+///
+/// `match_machine_code` runs once aliases are gone and before calls are adapted.
+pub fn before_optimising(
+    module: &Module,
+    machine: &Machine,
+    triple: Triple,
+    match_machine_code: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    exceptions::remove_handlers(module, machine)?;
+    aliases::bypass(module);
+    machine.run_passes(module, "globaldce")?;
+    match_machine_code()?;
+    prototypes::adapt_calls(module);
+    if triple == Triple::Nvptx {
+        machine.run_passes(module, "expand-variadics")?;
+        aliases::replace_by_functions(module);
+        machine.run_passes(module, "globaldce")?;
+    }
+    labels::number(module);
+    thread_locals::move_to_stack(module)
+}
+
+/// What needs the whole program and is particular to PTX.
+pub fn before_splitting(module: &Module) -> Result<()> {
+    differences::fold(module)?;
+    externs::forget_sizes(module);
+    names::make_spellable(module);
+    Ok(())
+}
+
+/// What the optimiser may have brought about since, last thing before PTX is written.
+pub fn before_emitting(module: &Module) {
+    prototypes::adapt_calls(module);
+    pointer_masks::replace(module);
+}

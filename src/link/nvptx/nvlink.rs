@@ -1,0 +1,47 @@
+//! Joins cubins into the image.
+
+use std::process::Command;
+
+use anyhow::{Result, bail};
+use bytes::Bytes;
+
+use super::ptxas;
+use crate::link::args::Product;
+use crate::link::backend::Backend;
+use crate::link::piece::{self, Piece};
+use crate::link::session::Session;
+
+pub enum Outcome {
+    Image(Bytes),
+    /// Only nvlink knows which of machine code's references a kernel can reach.
+    Undefined(Vec<String>),
+}
+
+pub fn join(session: &Session, backend: &Backend, mut pieces: Vec<Piece>) -> Result<Outcome> {
+    if pieces.is_empty() {
+        let name = "an empty program".to_owned();
+        let newest = session.cuda()?.max_ptx;
+        let ptx = format!(".version {}.{}\n.target {}\n.address_size 64\n", newest / 10, newest % 10, backend.arch);
+        pieces.push(Piece { code: ptxas::assemble(session, backend, ptx.as_bytes(), None, "empty", &name)?, name });
+    }
+    piece::write_all(session, &pieces, "cubin")?;
+
+    let code = &session.options.code;
+    let mut command = Command::new(&session.cuda()?.nvlink);
+    command.args(["-arch", backend.arch.name(), "-suppress-stack-size-warning", "-optf", piece::LIST, "-o", "image"]);
+    command.args(backend.fully_debuggable.then_some("-g")).args((code.product == Product::Relocatable).then_some("-r"));
+    let (status, said) = session.run(command.args(&code.nvlink))?;
+    let name_inputs = |line: &str| piece::name_files(line, &pieces, "cubin");
+    let lines = said.lines().filter(|line| !ptxas::is_noise(line));
+    if status.success() {
+        lines.for_each(|line| session.remark(&name_inputs(line)));
+        return Ok(Outcome::Image(session.read_scratch("image")?));
+    }
+    let undefined_name =
+        |line: &str| Some(line.split_once("Undefined reference to '")?.1.split('\'').next()?.to_owned());
+    let undefined: Vec<_> = lines.clone().filter_map(undefined_name).collect();
+    if undefined.is_empty() {
+        bail!("nvlink failed ({status})\n  {}", lines.take(20).map(name_inputs).collect::<Vec<_>>().join("\n  "));
+    }
+    Ok(Outcome::Undefined(undefined))
+}

@@ -1,0 +1,25 @@
+//! Writes the output whole or not at all.
+
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+pub fn write(path: &Path, bytes: &[u8], executable: bool) -> Result<()> {
+    let write = || {
+        if path == Path::new("-") {
+            return std::io::stdout().write_all(bytes);
+        }
+        // Renaming would replace /dev/null or a pipe.
+        if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+            return std::fs::write(path, bytes);
+        }
+        let permissions = std::fs::Permissions::from_mode(if executable { 0o777 } else { 0o666 });
+        let folder = path.parent().unwrap_or(path);
+        let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        file.persist(path).map(drop).map_err(|failure| failure.error)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

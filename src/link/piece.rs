@@ -1,0 +1,33 @@
+//! Machine code on its way to the last stage, nvlink or ld.lld.
+
+use anyhow::Result;
+use bytes::Bytes;
+
+use super::session::Session;
+
+/// The scratch file that lists the pieces' files, one a line.
+pub const LIST: &str = "inputs.txt";
+
+pub struct Piece {
+    /// What to call it in a message.
+    pub name: String,
+    pub code: Bytes,
+}
+
+/// Writes the pieces and their [`LIST`]. nvlink goes by the `extension`.
+pub fn write_all(session: &Session, pieces: &[Piece], extension: &str) -> Result<()> {
+    let mut list = String::new();
+    for (index, piece) in pieces.iter().enumerate() {
+        let file = format!("piece{index}.{extension}");
+        session.write_scratch(&file, &piece.code)?;
+        list += &(file + "\n");
+    }
+    session.write_scratch(LIST, list)
+}
+
+/// Puts the pieces' names in place of their files' in a tool's message.
+pub fn name_files(message: &str, pieces: &[Piece], extension: &str) -> String {
+    let indices = message.split("piece").skip(1).filter_map(|rest| rest.split_once('.')?.0.parse::<usize>().ok());
+    let named = indices.filter_map(|index| Some((format!("piece{index}.{extension}"), &pieces.get(index)?.name)));
+    named.fold(message.to_owned(), |message, (file, name)| message.replace(&file, name))
+}

@@ -1,0 +1,265 @@
+//! The passes from resolved symbols to the output.
+
+use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
+
+use anyhow::{Context as _, Result, bail};
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+
+use super::args::Product;
+use super::backend::{self, Backend};
+use super::exports::{self, Exports};
+use super::legalise::{self, prototypes, sections, used};
+use super::merge::{Extent, Merger};
+use super::nvptx::runtime::Runtime;
+use super::nvptx::{self, Compiler, Outcome};
+use super::object::Object;
+use super::piece::Piece;
+use super::renames::Renames;
+use super::resolve::{ObjectId, Resolver};
+use super::session::Session;
+use super::{amdgpu, inputs, optimise, report};
+use crate::llvm::{Context, Global, Machine, Module};
+use crate::store::cache::Key;
+use crate::sysroot::{self, Prefix};
+use crate::target::Triple;
+
+pub struct Program<'a> {
+    pub session: &'a Session,
+    pub prefix: &'a Prefix,
+    pub backend: &'a Backend,
+    pub renames: &'a Renames,
+}
+
+/// The machine code of the precompiled members that the link includes.
+type Precompiled = BTreeMap<ObjectId, Object>;
+
+impl Program<'_> {
+    pub fn link(&self, mut resolver: Resolver) -> Result<Bytes> {
+        let Self { session, backend, .. } = *self;
+        self.check_objects(&resolver)?;
+        let has_bitcode = resolver.included_objects().any(|(_, object)| object.is_bitcode());
+        if !has_bitcode && matches!(self.product(), Product::Image | Product::Relocatable) {
+            return self.join(&resolver, Vec::new(), None);
+        }
+        let machine = backend.machine(session)?;
+        // The process ends with the link, and freeing a large module takes time.
+        let context = ManuallyDrop::new(Context::default());
+        let extent = self.extent(&resolver);
+        let mut merger = Merger::new(&context, &machine, &backend.arch, self.renames, extent);
+        let precompiled = self.gather(&mut merger, &mut resolver)?;
+        // The set of objects is now final.
+        self.check_objects(&resolver)?;
+        let module = ManuallyDrop::new(merger.module);
+        self.renames.define_synonyms(&module);
+        if extent == Extent::AsGiven {
+            return Ok(module.to_bitcode().into());
+        }
+        session.save_temp("merged.bc", || module.to_bitcode())?;
+
+        let salt =
+            if self.product() == Product::Relocatable { Key::of(&module.to_bitcode()).short() } else { String::new() };
+        session.timing.phase("legalise", || self.legalise(&module, &machine, &resolver, &precompiled, &salt))?;
+        let may_split = backend.triple() == Triple::Nvptx && self.product() != Product::Bitcode;
+        let unfinished = session.timing.phase("optimise program", || match may_split {
+            true => optimise::across_functions(&module, &machine, backend),
+            false => optimise::whole(&module, &machine, backend).map(|()| false),
+        })?;
+        if self.product() == Product::Bitcode {
+            return Ok(module.to_bitcode().into());
+        }
+        self.check_references(&module, &resolver)?;
+        session.save_temp("optimised.bc", || module.to_bitcode())?;
+
+        match backend.triple() {
+            Triple::Nvptx => {
+                self.emit_nvptx(&module, Compiler { session, backend, unfinished, salt: &salt }, &resolver, precompiled)
+            }
+            Triple::Amdgpu => self.emit_amdgpu(&module, &machine, &resolver),
+        }
+    }
+
+    fn product(&self) -> Product {
+        self.session.options.code.product
+    }
+
+    fn extent(&self, resolver: &Resolver) -> Extent {
+        match (self.product(), self.backend.triple()) {
+            (Product::Relocatable, _) if machine_code(resolver).next().is_none() => Extent::AsGiven,
+            (Product::Image, Triple::Nvptx) => Extent::WithoutColdRuntime,
+            _ => Extent::Everything,
+        }
+    }
+
+    fn check_objects(&self, resolver: &Resolver) -> Result<()> {
+        for (_, object) in resolver.included_objects() {
+            backend::check_fit(object, &self.backend.arch)?;
+            self.renames.check_applied(object)?;
+        }
+        if let (Product::Assembly | Product::Bitcode, Some(object)) = (self.product(), machine_code(resolver).next()) {
+            bail!("{} is machine code, which cannot become part of assembly or bitcode", object.name);
+        }
+        if !resolver.duplicates.is_empty() && !self.session.options.code.allow_duplicates {
+            return Err(report::duplicates(resolver));
+        }
+        Ok(())
+    }
+
+    /// Merges or precompiles each included piece of bitcode. Either may make late calls, which include more.
+    fn gather(&self, merger: &mut Merger, resolver: &mut Resolver) -> Result<Precompiled> {
+        let mut precompiled = Precompiled::new();
+        loop {
+            self.session.timing.phase("merge", || merger.catch_up(resolver))?;
+            precompiled.retain(|id, _| !merger.merged.contains(id));
+            let is_left = |id: &ObjectId| {
+                resolver.objects[*id].is_bitcode() && !merger.merged.contains(id) && !precompiled.contains_key(id)
+            };
+            let left: Vec<_> = resolver.included.iter().copied().filter(is_left).collect();
+            if left.is_empty() {
+                return Ok(precompiled);
+            }
+            for (id, member) in self.precompile(resolver, left, None)? {
+                resolver.require_references(&member);
+                precompiled.insert(id, member);
+            }
+        }
+    }
+
+    fn precompile(&self, resolver: &Resolver, ids: Vec<ObjectId>, register_limit: Option<u32>) -> Result<Precompiled> {
+        let members: Vec<_> = ids.iter().map(|&id| &resolver.objects[id]).collect();
+        let runtime = Runtime::new(self.session, self.prefix, &self.backend.arch)?;
+        let compiled =
+            self.session.timing.phase("precompiled runtime", || runtime.compile(&members, register_limit))?;
+        Ok(ids.into_iter().zip(compiled).collect())
+    }
+
+    fn legalise(
+        &self,
+        module: &Module,
+        machine: &Machine,
+        resolver: &Resolver,
+        precompiled: &Precompiled,
+        salt: &str,
+    ) -> Result<()> {
+        let (triple, code) = (self.backend.triple(), &self.session.options.code);
+        let used = if triple == Triple::Nvptx { used::make_external(module, salt) } else { Vec::new() };
+        if self.product() != Product::Relocatable {
+            if triple == Triple::Nvptx {
+                sections::define_bounds(module)?;
+            }
+            exports::settle_weak_references(module, |name| self.is_defined(resolver, module, name));
+            // The members' bitcode knows which of their definitions are omittable, and their cubins the late calls.
+            let outside = machine_code(resolver).chain(precompiled.keys().map(|&id| &resolver.objects[id]));
+            let late = precompiled.values().flat_map(Object::references);
+            let asked = used.iter().chain(&code.undefined).map(String::as_str);
+            let needed = outside.flat_map(exports::names_needed_by).chain(late).chain(asked).collect();
+            let device_functions = triple == Triple::Amdgpu || self.product() != Product::Image;
+            Exports { resolver, needed, device_functions }.internalise(module);
+        }
+        legalise::before_optimising(module, machine, triple, || match_machine_code(module, resolver, precompiled))
+    }
+
+    /// Whether something other than the merged module gives `name` an address.
+    fn is_defined(&self, resolver: &Resolver, module: &Module, name: &str) -> bool {
+        resolver.definer(name).is_some()
+            || sysroot::driver_symbols(self.backend.triple()).iter().any(|supplied| supplied == name)
+            || match self.backend.triple() {
+                Triple::Nvptx => nvptx::is_built_in(name),
+                Triple::Amdgpu => amdgpu::is_built_in(module, name, machine_code(resolver).next().is_some()),
+            }
+    }
+
+    /// Only references that have survived optimisation count, as with lld.
+    fn check_references(&self, module: &Module, resolver: &Resolver) -> Result<()> {
+        let is_launch_memory = |global: &Global| {
+            global.address_space() == legalise::SHARED_SPACE && module.size_of(global.value_type()) == 0
+        };
+        let declared = module.globals().into_iter().filter(|global| global.is_declaration() && global.is_used());
+        let names =
+            declared.filter(|global| !global.is_llvms_own() && !is_launch_memory(global)).map(|global| global.name());
+        let undefined: Vec<_> = names.filter(|name| !self.is_defined(resolver, module, name)).collect();
+        // Assembly outside functions may define anything.
+        if undefined.is_empty() || self.product() == Product::Relocatable || !module.assembly().is_empty() {
+            return Ok(());
+        }
+        Err(report::undefined(resolver, undefined, Some(module.context())))
+    }
+
+    fn emit_nvptx(
+        &self,
+        module: &Module,
+        compiler: Compiler,
+        resolver: &Resolver,
+        mut precompiled: Precompiled,
+    ) -> Result<Bytes> {
+        let in_link_order = resolver.included.iter().filter_map(|id| precompiled.get(id));
+        nvptx::fold_constructors(
+            module,
+            in_link_order.flat_map(|member| &member.symbols).map(|symbol| symbol.name.as_str()),
+        );
+        if self.product() == Product::Assembly {
+            return compiler.compile_to_ptx(module, "the program");
+        }
+        let outer_limit = machine_code(resolver).filter_map(|object| inputs::elf::register_limit(&object.bytes)).min();
+        let (mut pieces, register_limit) = compiler.compile_units(module, outer_limit)?;
+        if register_limit.is_some() {
+            precompiled = self.precompile(resolver, precompiled.into_keys().collect(), register_limit)?;
+        }
+        pieces.extend(precompiled.into_values().map(|member| Piece { name: member.name, code: member.bytes }));
+        self.join(resolver, pieces, Some(module.context()))
+    }
+
+    fn emit_amdgpu(&self, module: &Module, machine: &Machine, resolver: &Resolver) -> Result<Bytes> {
+        let as_text = self.product() == Product::Assembly;
+        let code = self.session.timing.phase("write machine code", || amdgpu::emit(module, machine, as_text))?;
+        if as_text { Ok(code) } else { self.join(resolver, vec![Piece { name: "the bitcode".to_owned(), code }], None) }
+    }
+
+    /// The last stage, for what was `compiled` here and the user's machine code.
+    fn join(&self, resolver: &Resolver, compiled: Vec<Piece>, context: Option<&Context>) -> Result<Bytes> {
+        let given =
+            machine_code(resolver).map(|object| Piece { name: object.name.clone(), code: object.bytes.clone() });
+        let pieces: Vec<_> = given.chain(compiled).collect();
+        let Self { session, backend, .. } = *self;
+        match backend.triple() {
+            Triple::Amdgpu => session.timing.phase("ld.lld", || amdgpu::join(session, &pieces)),
+            Triple::Nvptx => match session.timing.phase("nvlink", || nvptx::join(session, backend, pieces))? {
+                Outcome::Image(image) => Ok(image),
+                Outcome::Undefined(names) => Err(report::undefined(resolver, names, context)),
+            },
+        }
+    }
+}
+
+fn machine_code(resolver: &Resolver) -> impl Iterator<Item = &Object> {
+    resolver.included_objects().map(|(_, object)| object).filter(|object| !object.is_bitcode())
+}
+
+/// Declares each function that a cubin defines the way it is defined, so that calls can be adapted to it.
+fn match_machine_code(module: &Module, resolver: &Resolver, precompiled: &Precompiled) -> Result<()> {
+    let mut tables: FxHashMap<ObjectId, FxHashMap<&str, &str>> = FxHashMap::default();
+    for declaration in module.functions().into_iter().filter(|function| function.is_declaration()) {
+        let name = declaration.name();
+        let Some(id) = resolver.definer(&name) else { continue };
+        let (source, cubin) = (&resolver.objects[id], precompiled.get(&id).unwrap_or(&resolver.objects[id]));
+        let table = tables.entry(id).or_insert_with(|| inputs::elf::prototypes(&cubin.bytes).into_iter().collect());
+        let Some(prototype) =
+            table.get(name.as_str()).filter(|prototype| prototypes::disagrees(declaration, prototype))
+        else {
+            continue;
+        };
+        let right = if source.is_bitcode() {
+            let member =
+                module.context().parse(&source.bytes).with_context(|| format!("cannot read {}", source.name))?;
+            member.get(&name).map(|definition| module.declare_like(definition, ""))
+        } else {
+            prototypes::closest_type(module, declaration, prototype).map(|ty| module.add_function("", ty).global())
+        };
+        if let Some(right) = right {
+            declaration.replace_by(right.constant());
+            right.set_name(&name);
+        }
+    }
+    Ok(())
+}

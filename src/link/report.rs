@@ -1,0 +1,94 @@
+//! Errors about symbols: all of them in one run, sorted, each with where it comes from.
+
+use anyhow::{Error, anyhow};
+
+use super::legalise::late_calls;
+use super::object::{Object, Origin, demangle};
+use super::resolve::Resolver;
+use crate::llvm::{Context, Value};
+
+const MOST_ERRORS: usize = 20;
+const MOST_REFERRERS: usize = 3;
+
+/// What a GPU cannot do, by the beginnings of the names that ask for it.
+const IMPOSSIBLE: [(&[&str], &str); 3] = [
+    (
+        &[
+            "__cxa_throw",
+            "__cxa_rethrow",
+            "__cxa_allocate_exception",
+            "__cxa_begin_catch",
+            "__gxx_personality",
+            "_Unwind_",
+        ],
+        "a GPU cannot unwind its stack, so exceptions do not work; build with -fno-exceptions",
+    ),
+    (
+        &["setjmp", "_setjmp", "sigsetjmp", "longjmp", "_longjmp", "siglongjmp"],
+        "a GPU cannot save and restore a thread's state, so setjmp and longjmp do not work",
+    ),
+    (
+        &["pthread_", "thrd_", "__cxa_thread_atexit", "fork"],
+        "GPU code cannot start, wait for or outlive host threads; its threads come from the kernel launch",
+    ),
+];
+
+fn join(mut errors: Vec<String>, total: usize) -> Error {
+    if total > errors.len() {
+        errors.push(format!("and {} more", total - errors.len()));
+    }
+    anyhow!(errors.join("\nerror: "))
+}
+
+pub fn duplicates(resolver: &Resolver) -> Error {
+    let mut duplicates = resolver.duplicates.clone();
+    duplicates.sort_unstable();
+    let describe = |(name, first, second): &(String, usize, usize)| {
+        let (first, second) = (&resolver.objects[*first].name, &resolver.objects[*second].name);
+        format!("duplicate symbol: {}\n  defined in {first}\n  defined in {second}", demangle(name))
+    };
+    join(duplicates.iter().take(MOST_ERRORS).map(describe).collect(), duplicates.len())
+}
+
+/// `context` is there if LLVM is loaded, which it is whenever bitcode is among the objects.
+pub fn undefined(resolver: &Resolver, mut names: Vec<String>, context: Option<&Context>) -> Error {
+    names.sort_unstable();
+    names.dedup();
+    let describe = |name: &String| {
+        let mut text = format!("undefined symbol: {}", demangle(name));
+        let mut places =
+            resolver.included_objects().filter_map(|(_, object)| place_of_reference(object, name, context));
+        text.extend(places.by_ref().take(MOST_REFERRERS).map(|place| format!("\n  referenced by {place}")));
+        if places.next().is_some() {
+            text += "\n  and by more objects";
+        }
+        let reason = IMPOSSIBLE.iter().find(|(starts, _)| starts.iter().any(|start| name.starts_with(start)));
+        text.extend(reason.map(|(_, reason)| format!("\nhint: {reason}")));
+        text
+    };
+    join(names.iter().take(MOST_ERRORS).map(describe).collect(), names.len())
+}
+
+/// Reads the object again, as inlining has blurred in the merged module who asked for what.
+fn place_of_reference(object: &Object, name: &str, context: Option<&Context>) -> Option<String> {
+    let is_listed = object.references().any(|reference| reference == name);
+    let may_call_late = object.origin == Origin::User && late_calls::may_call(name);
+    let user = context.filter(|_| object.is_bitcode() && (is_listed || may_call_late)).and_then(|context| {
+        let module = context.parse(&object.bytes).ok()?;
+        late_calls::lower(&module, object.triple(), str::to_owned);
+        first_user(module.get(name)?.value())
+    });
+    match user {
+        Some(user) => Some(format!("{}, in {}", object.name, demangle(&user))),
+        None => is_listed.then(|| object.name.clone()),
+    }
+}
+
+/// The name of a function or variable that mentions `value`.
+fn first_user(value: Value) -> Option<String> {
+    value.users().into_iter().rev().find_map(|user| match (user.as_instruction(), user.as_global()) {
+        (Some(instruction), _) => Some(instruction.function().name()),
+        (_, Some(global)) => Some(global.name()),
+        _ => first_user(user),
+    })
+}

@@ -1,0 +1,170 @@
+//! What every stage of one link shares: the toolchain, the job limit, the cache and the scratch folder.
+
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context, Result, anyhow};
+use bytes::Bytes;
+
+use super::args::Options;
+use super::jobs::Jobs;
+use super::timing::Timing;
+use crate::llvm;
+use crate::store::cache::{self, Cache, Key};
+use crate::target::Triple;
+use crate::toolchain::{self, Cuda, Llvm, Settings};
+
+pub struct Session {
+    pub options: Options,
+    pub settings: Settings,
+    pub llvm: Llvm,
+    pub jobs: Jobs,
+    pub timing: Timing,
+    /// Compile each function apart, to learn which one brought an earlier attempt down.
+    pub isolate: bool,
+    scratch: PathBuf,
+    cache: Option<Cache>,
+    cuda: OnceLock<Cuda>,
+    llvm_started: OnceLock<Result<(), String>>,
+    remarks: AtomicUsize,
+}
+
+/// Loads libLLVM, which from then on ends the process with an error message when it fails.
+pub fn load_llvm(toolchain: &Llvm) -> Result<()> {
+    llvm::load(&toolchain.lib_llvm)?;
+    llvm::crash::install_handlers();
+    Ok(())
+}
+
+impl Session {
+    pub fn new(options: Options, jobs: Jobs, scratch: &Path, isolate: bool) -> Result<Self> {
+        let timing = Timing::default();
+        let mut settings = Settings::from_env()?;
+        settings.offline |= options.offline;
+        // The driver names the toolchain's own folder, which may not have been fetched yet.
+        let own_cuda = toolchain::cuda_root(&settings)?;
+        settings.cuda = options.cuda_path.clone().filter(|path| *path != own_cuda).or(settings.cuda);
+        let scratch = match options.save_temps {
+            true => std::path::absolute(format!("{}.temps", options.output.display()))?,
+            false => scratch.to_owned(),
+        };
+        fs_err::create_dir_all(&scratch)?;
+        let must_do_the_work = options.no_cache || options.save_temps || options.dry_run;
+        let cache = (!must_do_the_work).then(|| Cache::of_links(&settings.home));
+        let (llvm, cuda, llvm_started) = (toolchain::llvm(&settings)?, OnceLock::new(), OnceLock::new());
+        Ok(Self {
+            options,
+            settings,
+            llvm,
+            jobs,
+            timing,
+            isolate,
+            scratch,
+            cache,
+            cuda,
+            llvm_started,
+            remarks: 0.into(),
+        })
+    }
+
+    /// Fetched on first use, so that AMD's users never need it.
+    pub fn cuda(&self) -> Result<&Cuda> {
+        if let Some(cuda) = self.cuda.get() {
+            return Ok(cuda);
+        }
+        let mut cuda = toolchain::cuda(&self.settings)?;
+        if let Some(path) = &self.options.ptxas_dir {
+            cuda.ptxas = std::path::absolute(if path.is_dir() { path.join("ptxas") } else { path.clone() })?;
+            cuda.id += &crate::store::stamp(&cuda.ptxas)?;
+        }
+        Ok(self.cuda.get_or_init(|| cuda))
+    }
+
+    /// Loads and configures LLVM, once. A link that the cache answers never gets here.
+    pub fn start_llvm(&self, triple: Triple) -> Result<()> {
+        let start = || {
+            load_llvm(&self.llvm)?;
+            let mut options: Vec<&str> = self.options.code.llvm.iter().map(String::as_str).collect();
+            self.check_llvm_options(&options)?;
+            if triple == Triple::Nvptx {
+                // The back end would do this last. Done first, no other pass has to know about `...`.
+                options.push("-expand-variadics-override=lowering");
+            }
+            llvm::set_options(&options);
+            anyhow::Ok(())
+        };
+        let started = self
+            .llvm_started
+            .get_or_init(|| self.timing.phase("load LLVM", start).map_err(|error| format!("{error:#}")));
+        started.clone().map_err(|message| anyhow!(message))
+    }
+
+    /// The C API passes over a bad option in silence, so clang, which shares the library, is asked.
+    fn check_llvm_options(&self, options: &[&str]) -> Result<()> {
+        if options.is_empty() {
+            return Ok(());
+        }
+        let mut clang = Command::new(&self.llvm.clang);
+        clang.args(["-cc1", "-fsyntax-only", "/dev/null"]).args(options.iter().flat_map(|option| ["-mllvm", option]));
+        crate::store::process::output(&mut clang).map(drop).context("LLVM refuses an option")
+    }
+
+    /// A cache key for `inputs`, as this linker and this LLVM would treat them.
+    pub fn key(&self, inputs: &impl Hash) -> Key {
+        Key::of(&(env!("LINKER_DIGEST"), &self.llvm.id, &self.options.code.llvm, inputs))
+    }
+
+    /// What `make` gives, from the cache if it is there. Work that had something to say is done again next time.
+    pub fn cached(&self, key: Key, make: impl FnOnce() -> Result<Bytes>) -> Result<Bytes> {
+        if let Some(content) = self.cache.as_ref().and_then(|cache| cache.get(key)) {
+            return Ok(content.into());
+        }
+        let remarks = self.remarks.load(Ordering::SeqCst);
+        let content = make()?;
+        if let Some(cache) = self.cache.as_ref().filter(|_| remarks == self.remarks.load(Ordering::SeqCst)) {
+            // A cache that cannot be written only costs time.
+            let _ = cache.put(key, &content);
+        }
+        Ok(content)
+    }
+
+    /// Passes on a tool's warning or report.
+    pub fn remark(&self, line: &str) {
+        self.remarks.fetch_add(1, Ordering::SeqCst);
+        eprintln!("{line}");
+    }
+
+    pub fn trim_cache(&self) -> Result<()> {
+        let limit = cache::size_limit()?;
+        // As when writing, a link does not fail for the cache's sake.
+        let _ = self.cache.as_ref().map(|cache| cache.keep_within(limit));
+        Ok(())
+    }
+
+    pub fn write_scratch(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
+        Ok(fs_err::write(self.scratch.join(name), bytes)?)
+    }
+
+    pub fn read_scratch(&self, name: &str) -> Result<Bytes> {
+        Ok(fs_err::read(self.scratch.join(name))?.into())
+    }
+
+    /// Writes a file that only `--save-temps` has a use for.
+    pub fn save_temp<T: AsRef<[u8]>>(&self, name: &str, bytes: impl FnOnce() -> T) -> Result<()> {
+        if self.options.save_temps { self.write_scratch(name, bytes()) } else { Ok(()) }
+    }
+
+    /// Runs a tool in the scratch folder, so that no temporary path can get into what it writes.
+    /// Gives all that it printed.
+    pub fn run(&self, command: &mut Command) -> Result<(ExitStatus, String)> {
+        if self.options.verbose || self.options.dry_run {
+            eprintln!("{command:?}");
+        }
+        let output = command.current_dir(&self.scratch).env("TMPDIR", &self.scratch).stdin(Stdio::null()).output();
+        let output = output.with_context(|| format!("cannot run {}", command.get_program().display()))?;
+        Ok((output.status, String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()))
+    }
+}
