@@ -1,6 +1,8 @@
 //! gpuroot makes a GPU an ordinary cross-compilation target.
 
 pub mod cli;
+pub mod conformance;
+pub mod driver;
 pub mod env;
 pub mod link;
 pub mod llvm;

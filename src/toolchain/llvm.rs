@@ -41,6 +41,13 @@ pub fn llvm(settings: &Settings) -> Result<Llvm> {
     }
 }
 
+/// Like [`llvm`], but fails rather than fetch.
+pub fn present_llvm(settings: &Settings) -> Result<Llvm> {
+    let is_present = settings.clang.is_some() || PINS.llvm.dir("llvm", &settings.home).exists();
+    ensure!(is_present, "clang {} is not installed", PINS.llvm.version);
+    llvm(settings)
+}
+
 impl Llvm {
     /// One of LLVM's programs, such as `llvm-ar`.
     pub fn tool(&self, name: &str) -> PathBuf {

@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use cuda::{Cuda, cuda, cuda_root};
-pub use llvm::{Llvm, llvm, locate_clang};
+pub use llvm::{Llvm, llvm, locate_clang, present_llvm};
 pub use settings::{Choices, Settings};
 pub use sources::{sources, sources_id, test_sources};
 
@@ -29,16 +29,18 @@ pub fn install(settings: &Settings, with_cuda: bool) -> Result<Llvm> {
     if settings.cuda.is_some() {
         cuda(settings)?;
     }
-    let llvm = std::thread::scope(|scope| {
+    if let Some(given) = &settings.source {
+        sources::adopt(given, major_minor(pinned_llvm_version())?.0)?;
+    }
+    std::thread::scope(|scope| {
         let others = [
             with_cuda.then(|| scope.spawn(|| cuda(settings).map(drop))),
             settings.source.is_none().then(|| scope.spawn(|| sources::pinned(settings).map(drop))),
         ];
         let llvm = llvm(settings)?;
         others.into_iter().flatten().try_for_each(|job| job.join().expect("installing does not panic"))?;
-        anyhow::Ok(llvm)
-    })?;
-    sources(settings, &llvm).map(|_| llvm)
+        Ok(llvm)
+    })
 }
 
 /// Where the fetched toolchains and sources lie, one folder each.

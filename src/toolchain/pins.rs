@@ -38,7 +38,7 @@ struct Package {
     selection: Selection,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct SourcePin {
     pub version: String,
     pub apt_package: String,

@@ -14,7 +14,7 @@ use crate::store::{self, Lock, progress};
 /// A tree laid out like llvm-project that holds the runtimes.
 pub fn sources(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
     match &settings.source {
-        Some(given) => adopt(given, llvm),
+        Some(given) => adopt(given, llvm.major),
         None => pinned(settings),
     }
 }
@@ -26,7 +26,7 @@ pub(super) fn pinned(settings: &Settings) -> Result<PathBuf> {
 /// A tree laid out like llvm-project that holds the tests of libc++, libc and the builtins.
 pub fn test_sources(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
     match &settings.source {
-        Some(given) => adopt(given, llvm),
+        Some(given) => adopt(given, llvm.major),
         None => unpacked(settings, &PINS.sources, "tests", &PINS.sources.tests),
     }
 }
@@ -39,14 +39,14 @@ pub fn sources_id(settings: &Settings) -> Result<String> {
     })
 }
 
-fn adopt(given: &Path, llvm: &Llvm) -> Result<PathBuf> {
+pub(super) fn adopt(given: &Path, wanted: u32) -> Result<PathBuf> {
     let check = || {
         let root = fs_err::canonicalize(given)?;
         let versions = fs_err::read_to_string(root.join("cmake/Modules/LLVMVersion.cmake"))
             .context("it is not the top of an llvm-project tree")?;
         let major = versions.split_once("set(LLVM_VERSION_MAJOR ").and_then(|(_, rest)| rest.split_once(')'));
         let major = major.context("its LLVMVersion.cmake names no version")?.0;
-        ensure!(major == llvm.major.to_string(), "they are of LLVM {major}, but clang is version {}", llvm.version);
+        ensure!(major == wanted.to_string(), "they are of LLVM {major}, and clang is version {wanted}");
         Ok(root)
     };
     check().with_context(|| format!("cannot use the sources in {}", given.display()))
@@ -84,4 +84,29 @@ fn archive(settings: &Settings, pin: &SourcePin) -> Result<PathBuf> {
     }
     let base = settings.source_mirror.as_ref().unwrap_or(&pin.release);
     Downloader::new(downloads, settings.offline)?.fetch(base, &pin.file, &pin.sha256)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Home;
+    use crate::store::download::sha256_of;
+
+    #[test]
+    fn a_release_archive_is_verified_and_then_unpacked() {
+        let dir = tempfile::tempdir().unwrap();
+        let archive = dir.path().join("release.tar.xz");
+        fs_err::write(dir.path().join("text"), "source").unwrap();
+        let mut builder = tar::Builder::new(liblzma::write::XzEncoder::new(fs_err::File::create(&archive).unwrap(), 1));
+        builder.append_path_with_name(dir.path().join("text"), "llvm-project-1.src/libc/a.cpp").unwrap();
+        builder.into_inner().unwrap().finish().unwrap();
+
+        let mut settings = Settings::with_choices(Home::at(&dir.path().join("home")), Default::default()).unwrap();
+        settings.source_mirror = Some(format!("file://{}", dir.path().display()));
+        let pin = |sha256| SourcePin { file: "release.tar.xz".into(), sha256, ..PINS.sources.clone() };
+        let unpack = |sha256| unpacked(&settings, &pin(sha256), "sources", &PINS.sources.runtimes);
+        assert!(format!("{:#}", unpack("0".repeat(64)).unwrap_err()).contains("corrupt"));
+        let tree = unpack(sha256_of(&archive).unwrap()).unwrap();
+        assert_eq!(fs_err::read(tree.join("libc/a.cpp")).unwrap(), b"source");
+    }
 }

@@ -1,0 +1,115 @@
+//! `conformance`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::print_data;
+use crate::conformance::{self, Sample, Step, Suite, Workshop};
+use crate::run::Gpu;
+use crate::target::{Arch, Triple};
+
+/// Build LLVM's tests or Csmith's programs, and report how many compile, link and run
+///
+/// The exit status is 1 if a test that compiles fails to link or run.
+#[derive(clap::Subcommand)]
+pub enum Conformance {
+    /// The programs of libcxx/test/std
+    Libcxx(Build),
+    /// compiler-rt/test/builtins/Unit
+    Builtins(Build),
+    /// libc's GPU integration tests, and its unit tests of each installed function
+    Libc(Build),
+    /// Random C programs, each at -O0 and -O2; --sample counts programs, and defaults to 200
+    Csmith(Build),
+    /// Run the tests that were staged in a folder
+    Run {
+        stage: PathBuf,
+        #[command(flatten)]
+        patience: Patience,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Build {
+    /// The architecture to build for [default: the local GPU's, or sm_90]
+    #[arg(long)]
+    arch: Option<Arch>,
+    /// Draw tests until this many compile [default: take all]
+    #[arg(long, value_name = "N")]
+    sample: Option<usize>,
+    /// Decides which tests are drawn
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// Take only tests whose name holds this text
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Where objects, logs and the stage go; objects that are there already are used again
+    #[arg(long, value_name = "DIR", default_value = "conformance")]
+    out: PathBuf,
+    #[command(flatten)]
+    patience: Patience,
+    /// Fail rather than download anything
+    #[arg(long)]
+    offline: bool,
+    /// More flags for each compile and link, after -O2
+    #[arg(last = true)]
+    flags: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct Patience {
+    /// How long one test may run
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    timeout: u64,
+}
+
+impl Conformance {
+    pub fn run(self) -> Result<()> {
+        let passed = match self {
+            Self::Libcxx(build) => build.run(Suite::Libcxx)?,
+            Self::Builtins(build) => build.run(Suite::Builtins)?,
+            Self::Libc(build) => build.run(Suite::Libc)?,
+            Self::Csmith(build) => build.run(Suite::Csmith)?,
+            Self::Run { stage, patience } => {
+                Gpu::open()?;
+                print(&conformance::run(&stage, Duration::from_secs(patience.timeout))?)?
+            }
+        };
+        ensure!(passed, "some tests failed");
+        Ok(())
+    }
+}
+
+impl Build {
+    fn run(self, suite: Suite) -> Result<bool> {
+        let local = Gpu::open().and_then(|gpu| gpu.arch()).ok();
+        let arch = self.arch.or(local.clone()).map_or_else(|| "sm_90".parse(), Ok)?;
+        let flags = [vec!["-O2".into()], self.flags].concat();
+        let workshop = Workshop::new(super::settings(self.offline)?, arch.clone(), &self.out, flags)?;
+        let sample = Sample { size: self.sample, seed: self.seed, filter: self.filter.unwrap_or_default() };
+        let (compiled, step) = conformance::compile(&workshop, suite, &sample)?;
+        print(&step)?;
+        ensure!(!compiled.is_empty(), "no test compiles");
+        let (linked, step) = conformance::link(&workshop, compiled)?;
+        let mut passed = print(&step)?;
+        if arch.triple() != Triple::Nvptx {
+            return print_data("run: not tried, as gpuroot runs NVIDIA programs only").map(|()| passed);
+        }
+        let stage = conformance::stage(&workshop, &format!("{suite:?}-{arch}").to_lowercase(), linked)?;
+        if local.is_some_and(|local| arch.serves(&local)) {
+            passed &= print(&conformance::run(&stage, Duration::from_secs(self.patience.timeout))?)?;
+        } else {
+            print_data(format!("run: not tried; where there is a GPU for {arch}, start {}/run", stage.display()))?;
+        }
+        Ok(passed)
+    }
+}
+
+/// Prints a step's failures and totals, and returns whether there were no failures.
+fn print(step: &Step) -> Result<bool> {
+    step.failures().chain([step.to_string()]).try_for_each(print_data)?;
+    Ok(step.all_passed())
+}

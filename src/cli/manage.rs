@@ -1,0 +1,116 @@
+//! `prefix`, `list`, `remove` and `cache`.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use super::print_data;
+use crate::store::{self, Home};
+use crate::sysroot::{self, Prefix};
+use crate::target::Triple;
+use crate::toolchain::{self, Choices, Settings};
+
+pub fn prefix() -> Result<()> {
+    let settings = Settings::from_env()?;
+    print_data(Prefix::locate(&settings, &toolchain::llvm(&settings)?)?.root())
+}
+
+/// One line for each toolchain folder, adopted part and sysroot. Nothing is fetched.
+pub fn list() -> Result<()> {
+    let settings = Settings::from_env()?;
+    for dir in folders(&toolchain::installs_dir(&settings.home))? {
+        print_data(format!("fetched  {}", dir.file_name().unwrap_or_default().display()))?;
+    }
+    for (name, path) in [("clang", &settings.clang), ("cuda", &settings.cuda), ("source", &settings.source)] {
+        path.iter().try_for_each(|path| print_data(format!("adopted  {name} {}", path.display())))?;
+    }
+    let active = active_prefix(&settings).ok();
+    for root in folders(&sysroot::prefixes_dir(&settings.home))? {
+        let is_active = active.as_ref().is_some_and(|prefix| prefix.root() == root);
+        let place =
+            format!("{}{}", root.file_name().unwrap_or_default().display(), if is_active { "" } else { ", unused" });
+        let prefix = Prefix::at(root);
+        for triple in Triple::ALL {
+            let components: Vec<_> = prefix.installed(triple).into_iter().map(|component| component.name()).collect();
+            if !components.is_empty() {
+                print_data(format!("sysroot  {triple}: {} ({place})", components.join(", ")))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Remove sysroots, or everything that gpuroot installed
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Remove {
+    /// The sysroots to remove from the active prefix
+    #[arg(value_name = "TRIPLE")]
+    triples: Vec<Triple>,
+    /// Remove the prefixes that the present settings do not use
+    #[arg(long)]
+    unused: bool,
+    /// Remove every sysroot and fetched toolchain, and forget adopted ones
+    #[arg(long)]
+    all: bool,
+}
+
+impl Remove {
+    pub fn run(self) -> Result<()> {
+        let home = Home::locate()?;
+        let mut prefixes = folders(&sysroot::prefixes_dir(&home))?;
+        if self.all {
+            prefixes.extend(folders(&toolchain::installs_dir(&home))?);
+            prefixes.iter().try_for_each(|dir| store::remove_dir(dir))?;
+            return Choices::default().save(&home);
+        }
+        ensure!(!prefixes.is_empty(), "no sysroot is installed in {}", home.data_dir().display());
+        let active = active_prefix(&Settings::from_env()?)?;
+        if self.unused {
+            prefixes.iter().filter(|root| *root != active.root()).try_for_each(|root| store::remove_dir(root))?;
+        }
+        for &triple in &self.triples {
+            ensure!(!active.installed(triple).is_empty(), "{triple} is not installed");
+        }
+        self.triples.iter().try_for_each(|&triple| active.remove(triple))
+    }
+}
+
+#[derive(clap::Subcommand)]
+pub enum Cache {
+    /// Print the cache's folder
+    Dir,
+    /// Trim the cache of links to its size limit
+    Prune,
+    /// Empty the cache; what `install` put in place stays
+    Clean,
+}
+
+impl Cache {
+    pub fn run(self) -> Result<()> {
+        let home = Home::locate()?;
+        match self {
+            Self::Dir => print_data(home.cache_dir()),
+            Self::Prune => store::cache::prune(&home),
+            Self::Clean => folders(home.cache_dir())?.iter().try_for_each(|dir| store::remove_dir(dir)),
+        }
+    }
+}
+
+/// The prefix that the settings select, found without fetching a toolchain.
+fn active_prefix(settings: &Settings) -> Result<Prefix> {
+    Prefix::locate(settings, &toolchain::present_llvm(settings)?)
+}
+
+/// The finished folders in `dir`, sorted. Locks and work in progress have names that start with a dot.
+fn folders(dir: &Path) -> Result<Vec<PathBuf>> {
+    let entries = match fs_err::read_dir(dir) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?.collect::<Result<Vec<_>, _>>()?,
+    };
+    let shown = entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut folders: Vec<_> = shown.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+    folders.sort();
+    Ok(folders)
+}

@@ -1,0 +1,179 @@
+//! `cc` and `c++`: clang, with the sysroots and our linker in place.
+
+mod request;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::store::{self, Home};
+use crate::sysroot::{self, Component, Prefix};
+use crate::target::{Arch, Triple};
+use crate::toolchain::{self, Llvm, Settings};
+use crate::{env, run};
+pub use request::Language;
+use request::{Processor, Request, Stage};
+
+/// The names under which clang looks for the two device linkers.
+const LINKERS: [&str; 2] = ["clang-nvlink-wrapper", "ld.lld"];
+
+/// The clang command for these arguments, after installing whatever it will need.
+pub fn command(settings: &Settings, language: Language, args: Vec<OsString>) -> Result<Command> {
+    let request = Request::parse(&args)?;
+    let llvm = toolchain::llvm(settings)?;
+    let mode = (language == Language::Cxx).then_some("--driver-mode=g++");
+    let Some(triple) = request.triple else {
+        let mut command = Command::new(&llvm.clang);
+        command.args(mode).args(args);
+        return Ok(command);
+    };
+    let arch = choose_arch(&request, triple, &llvm)?;
+    let prefix = sysroot::ensure(settings, &llvm, triple, &components(&request, language))?;
+    let job = DeviceJob { settings, prefix: &prefix, request: &request, triple, arch, language };
+
+    // Called through the prefix's link, clang takes the prefix for its installation.
+    let mut command = Command::new(prefix.root().join("bin/clang"));
+    let (options, inputs) = request::without_processor(args);
+    command.args(mode).args(["-no-canonical-prefixes", "--no-default-config"]);
+    command.args(quietly(job.defaults()?)).args(options).args(quietly(job.overrides())).args(inputs);
+    for name in env::HOST_COMPILER_SETTINGS {
+        command.env_remove(name);
+    }
+    settings.export(&mut command);
+    Ok(command)
+}
+
+fn choose_arch(request: &Request, triple: Triple, llvm: &Llvm) -> Result<Option<Arch>> {
+    let arch = match &request.processor {
+        None => return Ok(None),
+        Some(Processor::Native) if triple == Triple::Nvptx => run::Gpu::open()?.arch()?,
+        Some(Processor::Native) => anyhow::bail!("cannot detect an AMD GPU\nhint: name it, as in -mcpu=gfx90a"),
+        Some(Processor::Named(arch)) => arch.clone(),
+    };
+    ensure!(arch.triple() == triple, "the architecture {arch} belongs to {}, not to {triple}", arch.triple());
+    check_arch(&arch, &llvm.archs(triple)).map(|()| Some(arch))
+}
+
+/// Refuses an architecture whose processor is not among `known`.
+pub fn check_arch(arch: &Arch, known: &[Arch]) -> Result<()> {
+    let names: Vec<&str> = known.iter().map(Arch::name).collect();
+    ensure!(
+        names.contains(&arch.processor()),
+        "unknown architecture '{arch}'\nhint: this toolchain knows {}",
+        names.join(", ")
+    );
+    Ok(())
+}
+
+/// What must be installed before clang starts. The linker sees to any library that the user names.
+fn components(request: &Request, language: Language) -> Vec<Component> {
+    let links = request.links() && request.default_libraries;
+    let includes = request.has_inputs && request.standard_headers;
+    let cxx = language == Language::Cxx || request.has_cxx_input;
+    let needs = [
+        (Component::Libc, includes || links || request.links() && request.start_files),
+        (Component::Builtins, links),
+        (Component::Libcxx, cxx && (includes && request.cxx_headers || links && request.cxx_library)),
+    ];
+    needs.into_iter().filter_map(|(component, needed)| needed.then_some(component)).collect()
+}
+
+struct DeviceJob<'a> {
+    settings: &'a Settings,
+    prefix: &'a Prefix,
+    request: &'a Request,
+    triple: Triple,
+    arch: Option<Arch>,
+    language: Language,
+}
+
+impl DeviceJob<'_> {
+    /// What goes ahead of the user's arguments, which can therefore undo it.
+    fn defaults(&self) -> Result<Vec<OsString>> {
+        let request = self.request;
+        let mut args: Vec<OsString> = ["-nogpulib", "-nostdlibinc", "-fno-exceptions"].map(Into::into).into();
+        if request.stage != Stage::Assembly {
+            args.push("-flto".into());
+        }
+        if request.standard_headers {
+            let headers = self.prefix.include_dir(self.triple);
+            for dir in [headers.join("c++/v1"), self.prefix.cxx_include_dir()] {
+                args.extend(["-stdlib++-isystem".into(), dir.into()]);
+            }
+            args.extend(["-idirafter".into(), headers.into()]);
+        }
+        if request.links() {
+            args.push(joined("-B", &linker_links(&self.settings.home)?));
+            if request.start_files {
+                args.extend(["-Xlinker".into(), self.prefix.lib_dir(self.triple).join("crt1.o").into()]);
+            }
+        }
+        if self.triple == Triple::Nvptx {
+            args.extend(self.cuda_defaults()?);
+        }
+        Ok(args)
+    }
+
+    fn cuda_defaults(&self) -> Result<Vec<OsString>> {
+        let needs_ptx_90 = matches!(self.arch.as_ref().and_then(Arch::sm), Some((88 | 110, _)));
+        let mut ptx = if needs_ptx_90 { 90 } else { 88 };
+        let runs_ptxas = self.request.machine_code && matches!(self.request.stage, Stage::Object | Stage::Link);
+        if self.settings.cuda.is_some() && !needs_ptx_90 || runs_ptxas && !self.request.names_cuda {
+            ptx = ptx.min(toolchain::cuda(self.settings)?.max_ptx);
+        }
+        let mut args = vec![format!("--cuda-feature=+ptx{ptx}").into(), "-Wno-unknown-cuda-version".into()];
+        if !self.request.names_cuda {
+            // Naming the folder keeps clang from any other CUDA on the machine.
+            let root = toolchain::cuda_root(self.settings)?;
+            args.extend([joined("--cuda-path=", &root), joined("-B", &root.join("bin"))]);
+        }
+        Ok(args)
+    }
+
+    /// What follows the user's options.
+    fn overrides(&self) -> Vec<OsString> {
+        let request = self.request;
+        let mut args = vec![format!("--target={}", self.triple)];
+        match self.arch.as_ref().map(|arch| (arch, arch.sm())) {
+            // The front end refuses the family variants that the back end and ptxas accept.
+            Some((arch, Some((number, "f")))) => {
+                args.push(format!("-march=sm_{number}"));
+                args.extend(request.links().then(|| format!("-Wl,-arch,{arch}")));
+            }
+            Some((arch, Some(_))) => args.push(format!("-march={arch}")),
+            Some((arch, None)) => args.push(format!("-mcpu={arch}")),
+            None => {}
+        }
+        if request.links() && request.default_libraries {
+            if self.language == Language::Cxx && request.cxx_library {
+                args.extend(["-lc++", "-lc++abi"].map(Into::into));
+            }
+            if request.c_library {
+                args.extend(["-lc", "-lm"].map(Into::into));
+            }
+            args.push("-lclang_rt.builtins".into());
+        }
+        args.into_iter().map(Into::into).collect()
+    }
+}
+
+/// A folder in which both device linkers are this very executable, whichever one installed the prefix.
+fn linker_links(home: &Home) -> Result<PathBuf> {
+    let executable = std::env::current_exe().context("cannot find gpuroot's own executable")?;
+    let dir = home.cache_dir().join("linkers").join(store::key([executable.as_os_str().as_encoded_bytes()]));
+    for name in LINKERS {
+        store::symlink_atomic(&executable, &dir.join(name))?;
+    }
+    Ok(dir)
+}
+
+/// Keeps clang from warning about those of our arguments that a step does not use.
+fn quietly(args: Vec<OsString>) -> impl Iterator<Item = OsString> {
+    ["--start-no-unused-arguments".into()].into_iter().chain(args).chain(["--end-no-unused-arguments".into()])
+}
+
+fn joined(option: &str, path: &Path) -> OsString {
+    OsString::from_iter([option.as_ref(), path.as_os_str()])
+}
