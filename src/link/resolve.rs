@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::object::{Object, Role, Symbol};
+use super::object::{Object, Origin, Role, Symbol};
+use crate::sysroot::driver_symbols;
 use crate::llvm::Visibility;
 
 /// An index into [`Resolver::objects`].
@@ -44,7 +45,11 @@ impl Resolver {
     pub fn add(&mut self, object: Object, lazy: bool) {
         let id = self.objects.len();
         let mut needed = !lazy;
-        for symbol in object.symbols.iter().filter(|symbol| lazy && symbol.role.is_definition()) {
+        // libc wraps the driver's `malloc` for the sake of `realloc`. A program without `realloc` keeps the driver's.
+        let yields_to_driver = |symbol: &Symbol| {
+            symbol.role == Role::Weak && object.origin != Origin::User && driver_symbols(object.triple()).contains(&symbol.name)
+        };
+        for symbol in object.symbols.iter().filter(|symbol| lazy && symbol.role.is_definition() && !yields_to_driver(symbol)) {
             let entry = self.table.entry(symbol.name.clone()).or_default();
             match entry.state {
                 State::Optional => entry.state = State::Lazy(id),

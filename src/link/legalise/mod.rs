@@ -59,3 +59,6 @@ pub fn before_emitting(module: &Module) {
     prototypes::adapt_calls(module);
     pointer_masks::replace(module);
 }
+
+#[cfg(test)]
+mod tests;
