@@ -6,7 +6,7 @@ mod backend;
 mod exports;
 mod inputs;
 mod jobs;
-mod legalise;
+pub mod legalise;
 mod merge;
 mod nvptx;
 mod object;
@@ -57,7 +57,7 @@ fn link(session: &Session) -> Result<()> {
         bail!("unknown option {unknown}\nhint: `gpuroot link --help` lists the options");
     }
     let make = || link_files(session, &prefix, &files);
-    let output = if options.has_side_output {
+    let output = if options.has_side_output || options.save_temps {
         make()?
     } else {
         let last_stage = if triple == Triple::Nvptx { session.cuda()?.id.as_str() } else { "" };

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::object::{Object, Origin, Role, Symbol};
-use crate::sysroot::driver_symbols;
 use crate::llvm::Visibility;
+use crate::sysroot::driver_symbols;
 
 /// An index into [`Resolver::objects`].
 pub type ObjectId = usize;
@@ -47,9 +47,13 @@ impl Resolver {
         let mut needed = !lazy;
         // libc wraps the driver's `malloc` for the sake of `realloc`. A program without `realloc` keeps the driver's.
         let yields_to_driver = |symbol: &Symbol| {
-            symbol.role == Role::Weak && object.origin != Origin::User && driver_symbols(object.triple()).contains(&symbol.name)
+            symbol.role == Role::Weak
+                && object.origin != Origin::User
+                && driver_symbols(object.triple()).contains(&symbol.name)
         };
-        for symbol in object.symbols.iter().filter(|symbol| lazy && symbol.role.is_definition() && !yields_to_driver(symbol)) {
+        for symbol in
+            object.symbols.iter().filter(|symbol| lazy && symbol.role.is_definition() && !yields_to_driver(symbol))
+        {
             let entry = self.table.entry(symbol.name.clone()).or_default();
             match entry.state {
                 State::Optional => entry.state = State::Lazy(id),

@@ -51,8 +51,11 @@ impl Session {
             true => std::path::absolute(format!("{}.temps", options.output.display()))?,
             false => scratch.to_owned(),
         };
+        if options.save_temps && scratch.exists() {
+            fs_err::remove_dir_all(&scratch)?;
+        }
         fs_err::create_dir_all(&scratch)?;
-        let must_do_the_work = options.no_cache || options.save_temps || options.dry_run;
+        let must_do_the_work = options.no_cache || options.dry_run;
         let cache = (!must_do_the_work).then(|| Cache::of_links(&settings.home));
         let (llvm, cuda, llvm_started) = (toolchain::llvm(&settings)?, OnceLock::new(), OnceLock::new());
         Ok(Self {

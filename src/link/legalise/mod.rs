@@ -59,6 +59,3 @@ pub fn before_emitting(module: &Module) {
     prototypes::adapt_calls(module);
     pointer_masks::replace(module);
 }
-
-#[cfg(test)]
-mod tests;

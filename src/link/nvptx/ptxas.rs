@@ -38,8 +38,9 @@ pub fn assemble(
     let tighter = register_limit.filter(|&limit| asked.is_none_or(|asked| limit < asked));
     options.extend(tighter.map(|limit| format!("-maxrregcount={limit}")));
 
+    let (input, output) = (format!("{stem}.ptx"), format!("{stem}.cubin"));
+    session.save_temp(&input, || ptx)?;
     session.cached(Key::of(&("cubin", &cuda.id, &options, ptx)), || {
-        let (input, output) = (format!("{stem}.ptx"), format!("{stem}.cubin"));
         session.write_scratch(&input, ptx)?;
         let mut command = Command::new(&cuda.ptxas);
         command.args(&options).args([&input, "-o", &output]);

@@ -36,6 +36,9 @@ impl<'a> Runtime<'a> {
             members,
             |member| member.bytes.len(),
             |_, member| {
+                if self.session.options.save_temps {
+                    self.session.write_scratch(&format!("{}.ptx", stem(member)), self.ptx(member)?)?;
+                }
                 let key = self.key(member, register_limit)?;
                 let cubin = match self.installed.get(key) {
                     Some(cubin) => cubin.into(),
@@ -70,13 +73,14 @@ impl<'a> Runtime<'a> {
     }
 
     fn compile_member(&self, member: &Object, register_limit: Option<u32>) -> Result<Bytes> {
-        let Self { session, backend, .. } = self;
-        let salt = Key::of(&member.bytes).short();
+        ptxas::assemble(self.session, &self.backend, &self.ptx(member)?, register_limit, &stem(member), &member.name)
+    }
+
+    fn ptx(&self, member: &Object) -> Result<Bytes> {
         let failure = format!("cannot compile {}", member.name);
-        let ptx = session.cached(session.key(&("runtime ptx", backend, &member.bytes)), || {
-            crash::reported_as(&failure, || self.member_to_ptx(member, &salt)).context(failure.clone())
-        })?;
-        ptxas::assemble(session, backend, &ptx, register_limit, &format!("runtime{salt}"), &member.name)
+        self.session.cached(self.session.key(&("runtime ptx", &self.backend, &member.bytes)), || {
+            crash::reported_as(&failure, || self.member_to_ptx(member, &salt(member))).context(failure.clone())
+        })
     }
 
     fn member_to_ptx(&self, member: &Object, salt: &str) -> Result<Bytes> {
@@ -100,4 +104,13 @@ impl<'a> Runtime<'a> {
         constructors::export(&module, salt);
         Compiler { session, backend, unfinished, salt }.compile_to_ptx(&module, "it")
     }
+}
+
+fn salt(member: &Object) -> String {
+    Key::of(&member.bytes).short()
+}
+
+/// What the member's scratch files are called.
+fn stem(member: &Object) -> String {
+    format!("runtime{}", salt(member))
 }
