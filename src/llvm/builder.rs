@@ -38,6 +38,12 @@ impl<'c> Module<'c> {
         self.build_before(function.instructions().next().expect("the function has a body"))
     }
 
+    /// Gives `function` a body that only calls `callee`, which has the same type.
+    pub fn define_as_call(&self, function: Function<'c>, callee: Function<'c>) {
+        let builder = self.build_at_end(function.append_block());
+        builder.ret(Some(builder.call(callee, &function.parameters())));
+    }
+
     pub fn build_at_end(&self, block: Block<'c>) -> Builder<'_, 'c> {
         let builder = self.builder();
         call!(core::LLVMPositionBuilderAtEnd(builder.raw, block.raw().cast()));

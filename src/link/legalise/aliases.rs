@@ -26,7 +26,7 @@ pub fn replace_by_functions(module: &Module) {
         if body.is_kernel() {
             kernel_bodies.push((body, stand_in));
         } else {
-            forward(module, stand_in, body);
+            module.define_as_call(stand_in, body);
         }
     }
     // One kernel cannot call another, so the shared body becomes a device function.
@@ -41,9 +41,9 @@ pub fn replace_by_functions(module: &Module) {
             for (flag, on) in [("optnone", false), ("noinline", false), ("alwaysinline", true)] {
                 body.set_flag(flag, on);
             }
-            forward(module, original, body);
+            module.define_as_call(original, body);
         }
-        forward(module, stand_in, body);
+        module.define_as_call(stand_in, body);
     }
 }
 
@@ -52,9 +52,4 @@ fn declare_stand_in<'c>(module: &Module<'c>, body: Function<'c>, name: &str, lin
     function.imitate(body);
     function.set_linkage(linkage);
     function
-}
-
-fn forward<'c>(module: &Module<'c>, from: Function<'c>, to: Function<'c>) {
-    let builder = module.build_at_end(from.append_block());
-    builder.ret(Some(builder.call(to, &from.parameters())));
 }

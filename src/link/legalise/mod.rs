@@ -4,6 +4,7 @@ mod aliases;
 pub mod constructors;
 pub mod cycles;
 mod differences;
+mod driver_calls;
 mod exceptions;
 mod externs;
 mod labels;
@@ -49,6 +50,7 @@ pub fn before_optimising(
 /// What needs the whole program and is particular to PTX.
 pub fn before_splitting(module: &Module) -> Result<()> {
     differences::fold(module)?;
+    driver_calls::wrap_addresses(module);
     externs::forget_sizes(module);
     names::make_spellable(module);
     Ok(())
