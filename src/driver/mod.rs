@@ -35,7 +35,7 @@ pub fn command(settings: &Settings, language: Language, args: Vec<OsString>) -> 
 
     // Called through the prefix's link, clang takes the prefix for its installation.
     let mut command = Command::new(prefix.root().join("bin/clang"));
-    let (options, inputs) = request::without_processor(args);
+    let (options, inputs) = request::for_clang(args);
     command.args(mode).args(["-no-canonical-prefixes", "--no-default-config"]);
     command.args(quietly(job.defaults()?)).args(options).args(quietly(job.overrides())).args(inputs);
     for name in env::HOST_COMPILER_SETTINGS {

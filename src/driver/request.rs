@@ -171,13 +171,16 @@ impl Request {
     }
 }
 
-/// The arguments before and from any `--`, without those that name the processor: the driver spells that itself.
-pub fn without_processor(args: Vec<OsString>) -> (Vec<OsString>, Vec<OsString>) {
+/// The arguments before and from any `--`, without those that the driver carries out itself.
+pub fn for_clang(args: Vec<OsString>) -> (Vec<OsString>, Vec<OsString>) {
+    // For a GPU, clang would call these unused.
+    const LINK_OPTIONS: [&str; 6] =
+        ["-nodefaultlibs", "-nolibc", "-nostartfiles", "-nostdlib", "-nostdlib++", "-shared"];
     let mut options = Vec::new();
     let mut args = args.into_iter().peekable();
     while let Some(arg) = args.next_if(|arg| arg != "--") {
         let text = arg.to_string_lossy();
-        if processor_of(&text).is_none() {
+        if processor_of(&text).is_none() && !LINK_OPTIONS.contains(&&*text) {
             let value = takes_value(&text).then(|| args.next()).flatten();
             options.extend([arg].into_iter().chain(value));
         }

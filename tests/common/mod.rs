@@ -10,6 +10,7 @@ use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
 
 use gpuroot::store::Home;
+use gpuroot::store::apt::SourcePackage;
 use gpuroot::toolchain::{self, Choices, Llvm, Settings};
 use gpuroot::{env, response};
 use object::{Object, ObjectSymbol};
@@ -33,6 +34,24 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
 });
 
 pub static LLVM: LazyLock<Llvm> = LazyLock::new(|| toolchain::llvm(&SETTINGS).unwrap());
+
+/// zlib's sources, from the distribution's source package.
+pub static ZLIB: LazyLock<PathBuf> = LazyLock::new(|| {
+    let downloads = SETTINGS.home.downloads_dir();
+    let dir = downloads.join("zlib");
+    let unpack = |staging: &Path| {
+        let archive = staging.join("upstream");
+        SourcePackage::find("zlib", &downloads)?.download(&archive)?;
+        Scratch::new().command("tar", &format!("-xf {archive:?} --strip-components=1 -C {staging:?}")).succeeds();
+        Ok(())
+    };
+    gpuroot::store::ensure_dir(&dir, unpack).unwrap();
+    dir
+});
+
+/// The files that make up deflate and inflate.
+pub const ZLIB_SOLO_FILES: [&str; 8] =
+    ["adler32", "crc32", "deflate", "inffast", "inflate", "inftrees", "trees", "zutil"];
 
 /// A file of the repository.
 pub fn repository(path: &str) -> PathBuf {

@@ -1,0 +1,12 @@
+//! The commands, run as a user runs them.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod archives;
+mod downloads;
+mod driver;
+mod install;
+mod link_errors;
+mod link_options;
+mod loader;

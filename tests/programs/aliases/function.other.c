@@ -1,0 +1,2 @@
+int negate(int n) { return -n; }
+int opposite(int) __attribute__((alias("negate")));

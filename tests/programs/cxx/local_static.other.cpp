@@ -1,0 +1,3 @@
+#include "local_static.h"
+
+void spend_elsewhere() { ledger().total += 10; }

@@ -1,0 +1,1 @@
+[[gnu::used, gnu::retain, gnu::section("registry")]] static const long entry = 900;

@@ -1,0 +1,143 @@
+//! Whole programs. Each source file here with a `prints` directive is linked for both vendors, run on the host to
+//! check the expected output, and run on an NVIDIA GPU. Without a GPU, that last test shows as ignored.
+//!
+//! | Directive | Meaning |
+//! |---|---|
+//! | `// build: FLAGS` | One build with these flags. There may be several; the default is `-O2`. |
+//! | `// with: FILE FLAGS` | Another file, compiled apart and linked after this one. |
+//! | `// only: TARGETS` | Some of `nvptx`, `amdgpu` and `host`. |
+//! | `// run: OPTIONS` | Options for `gpuroot run`. |
+//! | `// prints: LINE` | The next line of output. |
+
+#[path = "../common/mod.rs"]
+mod common;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::LazyLock;
+
+use common::{Expect, Scratch, ZLIB, ZLIB_SOLO_FILES, repository};
+use gpuroot::run::Gpu;
+use libtest_mimic::{Arguments, Trial};
+
+/// The flag for the local GPU, if there is one.
+static LOCAL_GPU: LazyLock<Option<String>> =
+    LazyLock::new(|| Gpu::open().and_then(|gpu| gpu.arch()).ok().map(|arch| format!("-march={arch}")));
+
+#[derive(Clone, Copy, PartialEq)]
+enum Check {
+    LinkNvptx,
+    LinkAmdgpu,
+    RunOnHost,
+    RunOnGpu,
+}
+
+impl Check {
+    const ALL: [Self; 4] = [Self::LinkNvptx, Self::LinkAmdgpu, Self::RunOnHost, Self::RunOnGpu];
+
+    /// The test's name, the target as `only` names it, and the flag that selects that target.
+    fn describe(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::LinkNvptx => ("links_for_nvptx", "nvptx", "-march=sm_90"),
+            Self::LinkAmdgpu => ("links_for_amdgpu", "amdgpu", "-mcpu=gfx90a"),
+            Self::RunOnHost => ("runs_on_host", "host", "-fPIC"),
+            Self::RunOnGpu => ("runs_on_gpu", "nvptx", LOCAL_GPU.as_deref().unwrap_or_default()),
+        }
+    }
+
+    fn trial(self, program: &str, test: impl FnOnce() + Send + 'static) -> Trial {
+        let trial = Trial::test(format!("{program}::{}", self.describe().0), || {
+            test();
+            Ok(())
+        });
+        trial.with_ignored_flag(self == Self::RunOnGpu && LOCAL_GPU.is_none())
+    }
+
+    /// What the executable `out` prints, where it can be run.
+    fn run(self, scratch: &Scratch, options: &str) -> Option<String> {
+        match self {
+            Self::RunOnHost => Some(scratch.command(scratch.path("out"), "").is_quiet()),
+            Self::RunOnGpu => Some(scratch.gpuroot(&format!("run {options} out")).succeeds()),
+            Self::LinkNvptx | Self::LinkAmdgpu => {
+                scratch.defines("out", "_begin _start _end", "");
+                None
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Program {
+    path: PathBuf,
+    text: String,
+}
+
+impl Program {
+    fn directive(&self, name: &str) -> Vec<&str> {
+        self.text.lines().filter_map(|line| line.strip_prefix("// ")?.strip_prefix(name)?.strip_prefix(": ")).collect()
+    }
+
+    fn trials(&self) -> impl Iterator<Item = Trial> {
+        let name = self.path.strip_prefix(repository("tests/programs")).unwrap().with_extension("");
+        let name = name.to_str().unwrap().replace('/', "::");
+        let applies = |check: &Check| self.directive("only").iter().all(|only| only.contains(check.describe().1));
+        Check::ALL.into_iter().filter(applies).map(move |check| {
+            let program = self.clone();
+            check.trial(&name, move || program.test(check))
+        })
+    }
+
+    fn test(&self, check: Check) {
+        let scratch = Scratch::new();
+        let driver = if self.path.extension().is_some_and(|end| end == "cpp") { "c++" } else { "cc" };
+        let compiler = format!("{driver} {} -Wno-override-module", check.describe().2);
+        let dir = self.path.parent().unwrap();
+        let mut objects = String::new();
+        for (index, part) in self.directive("with").into_iter().enumerate() {
+            let (file, flags) = part.split_once(' ').unwrap_or((part, ""));
+            scratch.ok(&format!("{compiler} -O1 {flags} -c {:?} -o {index}.o", dir.join(file)));
+            objects += &format!(" {index}.o");
+        }
+        let expected = self.directive("prints").join("\n") + "\n";
+        let builds = self.directive("build");
+        for flags in if builds.is_empty() { vec!["-O2"] } else { builds } {
+            scratch.ok(&format!("{compiler} {flags} {:?} {objects} -lm -o out", self.path));
+            if let Some(printed) = check.run(&scratch, &self.directive("run").join(" ")) {
+                assert_eq!(printed, expected, "built with {flags}");
+            }
+        }
+    }
+}
+
+fn files_in(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs_err::read_dir(dir).unwrap().map(|entry| entry.unwrap().path())
+}
+
+/// Builds zlib as a library and links a round trip with `-lz`. Returns what that prints, where it can be run.
+fn zlib_round_trip(check: Check) -> Option<String> {
+    let scratch = Scratch::new();
+    let compiler = format!("cc {} -O2 -w -DZ_SOLO -I{:?}", check.describe().2, *ZLIB);
+    for name in ZLIB_SOLO_FILES {
+        scratch.ok(&format!("{compiler} -c {:?}", ZLIB.join(format!("{name}.c"))));
+        scratch.tool(&format!("llvm-ar rc libz.a {name}.o"));
+    }
+    scratch.ok(&format!("{compiler} {:?} -L. -lz -o out", repository("examples/zlib_round_trip.c")));
+    check.run(&scratch, "")
+}
+
+fn main() -> ExitCode {
+    let mut files: Vec<_> =
+        files_in(&repository("tests/programs")).filter(|path| path.is_dir()).flat_map(|dir| files_in(&dir)).collect();
+    files.sort();
+    let programs = files.into_iter().map(|path| Program { text: fs_err::read_to_string(&path).unwrap(), path });
+    let programs: Vec<_> = programs.filter(|program| !program.directive("prints").is_empty()).collect();
+    let mut trials: Vec<_> = programs.iter().flat_map(Program::trials).collect();
+    trials.extend(Check::ALL.map(|check| {
+        check.trial("zlib", move || match zlib_round_trip(check) {
+            Some(printed) if check == Check::RunOnGpu => assert_eq!(Some(printed), zlib_round_trip(Check::RunOnHost)),
+            Some(printed) => assert!(printed.ends_with("restored\n"), "{printed}"),
+            None => {}
+        })
+    }));
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}

@@ -1,0 +1,1 @@
+int checksum_portable(void) { return 61; }

@@ -1,0 +1,1 @@
+int rand(void) { return 4; }

@@ -1,0 +1,1 @@
+int weigh(int items) { return 125 * items; }
