@@ -1,0 +1,38 @@
+//! The sections that time installing and starting up.
+
+use gpuroot::driver::{self, Language};
+use gpuroot::target::Triple;
+use gpuroot::{env, response, toolchain};
+
+use crate::Options;
+use crate::common::{LLVM, SETTINGS, Scratch, repository};
+use crate::measure::{against, median, repeat, seconds, show, table, verdict};
+
+/// Both sides start from unpacked sources and an installed compiler, and run once.
+pub fn sysroot(options: &Options) {
+    let scratch = Scratch::new();
+    let (triple, sources) = (Triple::Nvptx, toolchain::sources(&SETTINGS, &LLVM).unwrap());
+    let cuda = toolchain::cuda(&SETTINGS).unwrap().root;
+    let mut install =
+        scratch.gpuroot(&format!("install {triple} --clang {:?} --cuda {cuda:?} --source {sources:?}", LLVM.clang));
+    let ours = seconds(install.env(env::HOME.name(), scratch.path("home")));
+    let arguments = format!("{:?} {triple} {:?}", options.reference.join("src"), scratch.path("reference"));
+    let theirs = seconds(&mut scratch.command(repository("benches/reference/runtimes"), &arguments));
+    table("Building the NVIDIA sysroot", "CMake and Ninja | gpuroot install");
+    println!("| {} | {} |", show(theirs), against(theirs, ours, 5.0));
+}
+
+pub fn overhead() {
+    let scratch = Scratch::new();
+    table("Overheads", "Command | Time | Goal");
+    let idle = repeat(|| seconds(&mut scratch.gpuroot("install")));
+    println!("| `install` with nothing to do | {}{} | under 50 ms |", show(idle), verdict(idle < 0.05));
+
+    scratch.write("empty.c", "");
+    let line = "-march=sm_90 -c empty.c";
+    let mut ours = scratch.gpuroot(&format!("cc {line}"));
+    let mut clang = driver::command(&SETTINGS, Language::C, response::split(line.as_bytes())).unwrap();
+    clang.current_dir(scratch.path(""));
+    let added = median((0..201).map(|_| seconds(&mut ours) - seconds(&mut clang)).collect());
+    println!("| `cc -c`, beyond the clang that it starts | {}{} | under 5 ms |", show(added), verdict(added < 0.005));
+}
