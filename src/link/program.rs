@@ -176,9 +176,12 @@ impl Program<'_> {
             global.address_space() == legalise::SHARED_SPACE && module.size_of(global.value_type()) == 0
         };
         let declared = module.globals().into_iter().filter(|global| global.is_declaration() && global.is_used());
-        let names =
-            declared.filter(|global| !global.is_llvms_own() && !is_launch_memory(global)).map(|global| global.name());
-        let undefined: Vec<_> = names.filter(|name| !self.is_defined(resolver, module, name)).collect();
+        let names = declared.filter(|global| !is_launch_memory(global)).map(|global| global.name());
+        let is_missing = |name: &String| match name.starts_with("llvm.") {
+            true => report::is_impossible_intrinsic(name, self.backend.triple()),
+            false => !self.is_defined(resolver, module, name),
+        };
+        let undefined: Vec<_> = names.filter(is_missing).collect();
         // Assembly outside functions may define anything.
         if undefined.is_empty() || self.product() == Product::Relocatable || !module.assembly().is_empty() {
             return Ok(());

@@ -6,12 +6,13 @@ use super::legalise::late_calls;
 use super::object::{Object, Origin, demangle};
 use super::resolve::Resolver;
 use crate::llvm::{Context, Value};
+use crate::target::Triple;
 
 const MOST_ERRORS: usize = 20;
 const MOST_REFERRERS: usize = 3;
 
 /// What a GPU cannot do, by the beginnings of the names that ask for it.
-const IMPOSSIBLE: [(&[&str], &str); 3] = [
+const IMPOSSIBLE: [(&[&str], &str); 5] = [
     (
         &[
             "__cxa_throw",
@@ -31,7 +32,21 @@ const IMPOSSIBLE: [(&[&str], &str); 3] = [
         &["pthread_", "thrd_", "__cxa_thread_atexit", "fork"],
         "GPU code cannot start, wait for or outlive host threads; its threads come from the kernel launch",
     ),
+    (&["llvm.set.rounding"], "each NVIDIA instruction names its own rounding, so there is no mode to set"),
+    (
+        &["llvm.thread.pointer", "llvm.addressofreturnaddress", "llvm.stackaddress", "llvm.eh.sjlj"],
+        "a GPU has no thread pointer, and does not show the layout of its stack",
+    ),
 ];
+
+/// Whether a back end would crash on the intrinsic `name`, because the hardware has nothing like it.
+pub fn is_impossible_intrinsic(name: &str, triple: Triple) -> bool {
+    reason(name).is_some() && (triple == Triple::Nvptx || name != "llvm.set.rounding")
+}
+
+fn reason(name: &str) -> Option<&'static str> {
+    IMPOSSIBLE.iter().find(|(starts, _)| starts.iter().any(|start| name.starts_with(start))).map(|(_, reason)| *reason)
+}
 
 fn join(mut errors: Vec<String>, total: usize) -> Error {
     if total > errors.len() {
@@ -62,8 +77,7 @@ pub fn undefined(resolver: &Resolver, mut names: Vec<String>, context: Option<&C
         if places.next().is_some() {
             text += "\n  and by more objects";
         }
-        let reason = IMPOSSIBLE.iter().find(|(starts, _)| starts.iter().any(|start| name.starts_with(start)));
-        text.extend(reason.map(|(_, reason)| format!("\nhint: {reason}")));
+        text.extend(reason(name).map(|reason| format!("\nhint: {reason}")));
         text
     };
     join(names.iter().take(MOST_ERRORS).map(describe).collect(), names.len())
@@ -72,7 +86,7 @@ pub fn undefined(resolver: &Resolver, mut names: Vec<String>, context: Option<&C
 /// Reads the object again, as inlining has blurred in the merged module who asked for what.
 fn place_of_reference(object: &Object, name: &str, context: Option<&Context>) -> Option<String> {
     let is_listed = object.references().any(|reference| reference == name);
-    let may_call_late = object.origin == Origin::User && late_calls::may_call(name);
+    let may_call_late = object.origin == Origin::User && (late_calls::may_call(name) || name.starts_with("llvm."));
     let user = context.filter(|_| object.is_bitcode() && (is_listed || may_call_late)).and_then(|context| {
         let module = context.parse(&object.bytes).ok()?;
         late_calls::lower(&module, object.triple(), str::to_owned);

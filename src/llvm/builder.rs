@@ -4,7 +4,7 @@ use std::ffi::c_char;
 
 use llvm_sys::prelude::LLVMBuilderRef;
 
-use super::{Block, Constant, Function, Instruction, IntPredicate, Module, Opcode, Shape, Type, Value};
+use super::{Block, Constant, Function, Instruction, Module, Opcode, Shape, Type, Value};
 
 const UNNAMED: *const c_char = c"".as_ptr();
 
@@ -104,8 +104,14 @@ impl<'c> Builder<'_, 'c> {
         Value::new(call!(core::LLVMBuildBinOp(self.raw, operation, left.raw(), right.raw(), UNNAMED)))
     }
 
-    pub fn compare(&self, predicate: IntPredicate, left: Value<'c>, right: Value<'c>) -> Value<'c> {
-        Value::new(call!(core::LLVMBuildICmp(self.raw, predicate, left.raw(), right.raw(), UNNAMED)))
+    pub fn is_nan(&self, value: Value<'c>) -> Value<'c> {
+        Value::new(call!(core::LLVMBuildFCmp(
+            self.raw,
+            llvm_sys::LLVMRealPredicate::LLVMRealUNO,
+            value.raw(),
+            value.raw(),
+            UNNAMED
+        )))
     }
 
     pub fn select(&self, condition: Value<'c>, then: Value<'c>, otherwise: Value<'c>) -> Value<'c> {

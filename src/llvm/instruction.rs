@@ -1,7 +1,7 @@
 //! Instructions.
 
 use super::value::kind;
-use super::{Block, Function, Opcode, Type, Value};
+use super::{AtomicOperation, Block, Function, Opcode, Type, Value};
 
 kind!(Instruction: Value, as_instruction, LLVMIsAInstruction);
 kind!(Call: Instruction, as_call, LLVMIsACallInst);
@@ -18,6 +18,19 @@ impl<'c> Instruction<'c> {
     pub fn set_operand(self, index: usize, value: Value<'c>) {
         assert!(self.operands()[index].ty() == value.ty(), "an operand keeps its type");
         call!(core::LLVMSetOperand(self.raw(), index as u32, value.raw()));
+    }
+
+    pub fn is_atomic(self) -> bool {
+        call!(core::LLVMIsAtomic(self.raw())) != 0
+    }
+
+    /// What an `atomicrmw` does.
+    pub fn atomic_operation(self) -> Option<AtomicOperation> {
+        (self.opcode() == Opcode::LLVMAtomicRMW).then(|| call!(core::LLVMGetAtomicRMWBinOp(self.raw())))
+    }
+
+    pub fn is_signal_fence(self) -> bool {
+        self.opcode() == Opcode::LLVMFence && call!(core::LLVMIsAtomicSingleThread(self.raw())) != 0
     }
 
     /// Whether fast maths lets this be a rough approximation.

@@ -24,7 +24,7 @@ pub use context::Context;
 pub use function::{Block, Function};
 pub use global::{Alias, Global, Linkage, Variable, Visibility};
 pub use instruction::{Call, Instruction};
-pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode};
+pub use llvm_sys::{LLVMAtomicRMWBinOp as AtomicOperation, LLVMOpcode as Opcode};
 pub use machine::Machine;
 pub use module::Module;
 pub use types::{Shape, Type};

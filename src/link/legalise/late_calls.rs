@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use super::atomics;
 use crate::llvm::{Builder, Instruction, Module, Opcode, Shape, Type, Value};
 use crate::target::Triple;
 
@@ -13,12 +14,15 @@ const LIBM: [&str; 17] = [
     "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "exp", "exp2", "exp10", "log",
     "log2", "log10", "pow",
 ];
-const OTHER_LIBM: [&str; 4] = ["fmod", "ldexp", "frexp", "modf"];
+const OTHER_LIBM: [&str; 6] = ["fmod", "ldexp", "frexp", "modf", "sinpi", "cospi"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Operation {
     Libm(&'static str),
-    SinCos,
+    /// One result from each of two functions.
+    Both([&'static str; 2]),
+    /// The same intrinsic, on `float`.
+    Widened(&'static str),
     /// The function stores its second result through a pointer.
     TwoResults(&'static str),
     IntegerPower,
@@ -29,6 +33,7 @@ enum Operation {
     },
     FloatToWide {
         signed: bool,
+        saturating: bool,
     },
 }
 
@@ -37,7 +42,12 @@ pub fn lower(module: &Module, triple: Triple, rename: impl Fn(&str) -> String) -
     let mut lowering = Lowering { triple, rename: &rename, called: BTreeSet::new() };
     for function in module.functions() {
         for instruction in function.instructions() {
-            if let Some((operation, operands)) = classify(instruction, triple) {
+            if let Some(name) = atomics::lower_wide(module, instruction) {
+                lowering.called.insert(name);
+            } else if instruction.as_call().is_some_and(|call| call.callee().name().starts_with("llvm.clear_cache")) {
+                // GPU code cannot write code.
+                instruction.erase();
+            } else if let Some((operation, operands)) = classify(instruction, triple) {
                 lowering.replace(module, instruction, operation, &operands);
             }
         }
@@ -48,7 +58,7 @@ pub fn lower(module: &Module, triple: Triple, rename: impl Fn(&str) -> String) -
 /// Whether an object can need `name` without its symbol table saying so.
 pub fn may_call(name: &str) -> bool {
     let in_libm = |name| LIBM.contains(&name) || OTHER_LIBM.contains(&name);
-    let is_builtin = ["__float", "__fix", "__powi"].iter().any(|start| name.starts_with(start));
+    let is_builtin = ["__float", "__fix", "__powi", "__atomic"].iter().any(|start| name.starts_with(start));
     is_builtin || in_libm(name) || name.strip_suffix('f').is_some_and(in_libm)
 }
 
@@ -56,22 +66,26 @@ fn float_bits(ty: Type) -> Option<u32> {
     if let Shape::Float { bits: bits @ ..=64 } = ty.scalar().shape() { Some(bits) } else { None }
 }
 
+/// LLVM itself expands conversions of integers that are wider still.
+fn is_wide(ty: Type) -> bool {
+    matches!(ty.scalar().shape(), Shape::Integer { bits: 65..=128 })
+}
+
 fn classify<'c>(instruction: Instruction<'c>, triple: Triple) -> Option<(Operation, Vec<Value<'c>>)> {
     let nvptx = triple == Triple::Nvptx;
-    // LLVM itself expands conversions of wider integers.
-    let is_wide = |ty: Type| nvptx && matches!(ty.scalar().shape(), Shape::Integer { bits: 65..=128 });
+
     let operation = match instruction.opcode() {
         Opcode::LLVMCall => return classify_intrinsic(instruction, triple),
         // NVPTX computes x - trunc(x / y) * y, which is wrong once the quotient is large.
-        Opcode::LLVMFRem if nvptx && !instruction.may_approximate() => {
+        Opcode::LLVMFRem if nvptx && !instruction.may_approximate() || float_bits(instruction.ty()) == Some(16) => {
             float_bits(instruction.ty()).map(|_| Operation::Libm("fmod"))?
         }
-        opcode @ (Opcode::LLVMSIToFP | Opcode::LLVMUIToFP) if is_wide(instruction.operands()[0].ty()) => {
+        opcode @ (Opcode::LLVMSIToFP | Opcode::LLVMUIToFP) if nvptx && is_wide(instruction.operands()[0].ty()) => {
             float_bits(instruction.ty()).map(|_| Operation::WideToFloat { signed: opcode == Opcode::LLVMSIToFP })?
         }
-        opcode @ (Opcode::LLVMFPToSI | Opcode::LLVMFPToUI) if is_wide(instruction.ty()) => {
+        opcode @ (Opcode::LLVMFPToSI | Opcode::LLVMFPToUI) if nvptx && is_wide(instruction.ty()) => {
             float_bits(instruction.operands()[0].ty())
-                .map(|_| Operation::FloatToWide { signed: opcode == Opcode::LLVMFPToSI })?
+                .map(|_| Operation::FloatToWide { signed: opcode == Opcode::LLVMFPToSI, saturating: false })?
         }
         _ => return None,
     };
@@ -83,7 +97,8 @@ fn classify_intrinsic<'c>(instruction: Instruction<'c>, triple: Triple) -> Optio
     let full_name = call.callee().name();
     let name = full_name.strip_prefix("llvm.")?.split('.').next()?;
     let arguments = call.arguments();
-    let is_single = float_bits(arguments.first()?.ty())? <= 32;
+    let bits = float_bits(arguments.first()?.ty())?;
+    let is_single = bits <= 32;
     let amdgpu = triple == Triple::Amdgpu;
     let operation = match name {
         "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" if amdgpu && is_single => return None,
@@ -92,7 +107,12 @@ fn classify_intrinsic<'c>(instruction: Instruction<'c>, triple: Triple) -> Optio
         "ldexp" => Operation::Libm("ldexp"),
         "frexp" => Operation::TwoResults("frexp"),
         "modf" => Operation::TwoResults("modf"),
-        "sincos" => Operation::SinCos,
+        "sincos" => Operation::Both(["sin", "cos"]),
+        "sincospi" => Operation::Both(["sinpi", "cospi"]),
+        "canonicalize" if bits == 16 && !amdgpu => Operation::Widened("canonicalize"),
+        "fptosi" | "fptoui" if is_wide(instruction.ty()) => {
+            Operation::FloatToWide { signed: name == "fptosi", saturating: true }
+        }
         "powi" => Operation::IntegerPower,
         "lround" | "llround" => Operation::RoundToInteger("round"),
         "lrint" | "llrint" => Operation::RoundToInteger("rint"),
@@ -174,7 +194,7 @@ impl Lowering<'_> {
         };
         vec![match operation {
             Operation::Libm(name) => libm(self, name),
-            Operation::SinCos => return vec![libm(self, "sin"), libm(self, "cos")],
+            Operation::Both(names) => return names.map(|name| libm(self, name)).to_vec(),
             Operation::TwoResults(name) => {
                 let second = if name == "frexp" { context.int(32) } else { ty };
                 let slot = builder.module.build_at_start(instruction.function()).alloca(second, 8);
@@ -188,7 +208,7 @@ impl Lowering<'_> {
                     self.call(builder, &format!("__powi{}2", mode(ty)), ty, &[x, exponent])
                 }
             },
-            Operation::RoundToInteger(name) => {
+            Operation::RoundToInteger(name) | Operation::Widened(name) => {
                 builder.call_named(&format!("llvm.{name}.f{}", float_bits(ty).unwrap_or_default()), ty, &[x])
             }
             Operation::WideToFloat { signed } => {
@@ -196,8 +216,10 @@ impl Lowering<'_> {
                 let name = format!("__float{}ti{}", if signed { "" } else { "un" }, mode(result));
                 self.call(builder, &name, result, &[builder.convert(x, wide, signed)])
             }
-            Operation::FloatToWide { signed } => {
-                self.call(builder, &format!("__fix{}{}ti", if signed { "" } else { "uns" }, mode(ty)), wide, &[x])
+            Operation::FloatToWide { signed, saturating } => {
+                let name = format!("__fix{}{}ti", if signed { "" } else { "uns" }, mode(ty));
+                let converted = self.call(builder, &name, wide, &[x]);
+                if saturating { saturate(builder, x, converted, result, signed) } else { converted }
             }
         }]
     }
@@ -246,4 +268,27 @@ fn constant_power<'c>(builder: &Builder<'_, 'c>, base: Value<'c>, exponent: i64)
     }
     let product = product.unwrap_or(one);
     if exponent < 0 { builder.binary(Opcode::LLVMFDiv, one, product) } else { product }
+}
+
+/// The builtins stop at the ends of 128 bits already, which leaves narrower results and NaN.
+fn saturate<'c>(
+    builder: &Builder<'_, 'c>,
+    input: Value<'c>,
+    converted: Value<'c>,
+    result: Type<'c>,
+    signed: bool,
+) -> Value<'c> {
+    let (wide, ones) = (converted.ty(), result.number(-1).value());
+    let largest = if signed { builder.binary(Opcode::LLVMLShr, ones, result.number(1).value()) } else { ones };
+    let limit =
+        |intrinsic, value, bound| builder.call_named(intrinsic, wide, &[value, builder.convert(bound, wide, signed)]);
+    let clamped = match signed {
+        true => limit(
+            "llvm.smax.i128",
+            limit("llvm.smin.i128", converted, largest),
+            builder.binary(Opcode::LLVMXor, largest, ones),
+        ),
+        false => limit("llvm.umin.i128", converted, largest),
+    };
+    builder.select(builder.is_nan(input), wide.zero().value(), clamped)
 }

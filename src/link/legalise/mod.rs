@@ -1,6 +1,7 @@
 //! Rewrites what a GPU back end cannot compile into what it can, one kind a file.
 
 mod aliases;
+mod atomics;
 pub mod constructors;
 pub mod cycles;
 mod differences;
@@ -60,4 +61,5 @@ pub fn before_splitting(module: &Module) -> Result<()> {
 pub fn before_emitting(module: &Module) {
     prototypes::adapt_calls(module);
     pointer_masks::replace(module);
+    atomics::remove_signal_fences(module);
 }
