@@ -14,7 +14,7 @@ use super::{Case, Workshop, files_under, read_text, words};
 use crate::driver::Language;
 use crate::store::{self, process};
 
-const FLAGS: &str = "-std=c++17 -ffreestanding -fno-builtin -fno-rtti -nostdinc++ -DLIBC_FULL_BUILD \
+const FLAGS: &str = "-std=c++17 -ffreestanding -fno-builtin -fno-rtti -nostdinc++ -include time.h -DLIBC_FULL_BUILD \
     -DLIBC_NAMESPACE=__llvm_libc_test -DLIBC_ERRNO_MODE=LIBC_ERRNO_MODE_SYSTEM_INLINE \
     -DLIBC_MATH=(LIBC_MATH_SKIP_ACCURATE_PASS|LIBC_MATH_SMALL_TABLES|LIBC_MATH_NO_ERRNO|LIBC_MATH_NO_EXCEPT)";
 
