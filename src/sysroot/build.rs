@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rayon::iter::{ParallelBridge, ParallelIterator};
+use serde_json::json;
 
 use super::compile::{Compiler, Member};
 use super::definition::Definition;
@@ -41,6 +42,7 @@ impl Job<'_> {
             sources: self.sources,
             work: &self.staging.work,
             functions: &plan.functions,
+            overlay: self.write_mended_sources(&recipe)?,
             libc_headers: self.write_libc_headers(&recipe, &plan)?,
             libcxx_headers: self.write_libcxx_headers(&recipe)?,
         };
@@ -84,8 +86,7 @@ impl Job<'_> {
     fn write_libc_headers(&self, recipe: &Recipe, plan: &Plan) -> Result<PathBuf> {
         let dir = self.home_of(Component::Libc).include_dir(self.triple);
         if self.builds(Component::Libc) {
-            let names = recipe.imported.headers.iter().chain(recipe.changes.headers.iter());
-            headers::write_libc(self.sources, names, &plan.functions, &dir)?;
+            headers::write_libc(self.sources, recipe, &plan.functions, &dir)?;
         }
         Ok(dir)
     }
@@ -103,6 +104,28 @@ impl Job<'_> {
             }
         }
         Ok([configured, shared])
+    }
+
+    /// Returns a file that tells clang to read these copies in place of the originals, which are never changed.
+    fn write_mended_sources(&self, recipe: &Recipe) -> Result<PathBuf> {
+        let mut roots = Vec::new();
+        for (file, mends) in &recipe.changes.mends {
+            let (original, copy) = (self.sources.join(file), self.staging.work.join("mended").join(file));
+            let mut text = fs_err::read_to_string(&original)?;
+            for (fault, mend) in mends {
+                ensure!(
+                    text.matches(fault).count() == 1,
+                    "{} is not as the recipe expects: it should hold `{fault}` once",
+                    original.display()
+                );
+                text = text.replace(fault, mend);
+            }
+            store::write_atomic(&copy, text)?;
+            roots.push(json!({ "type": "file", "name": original.to_str(), "external-contents": copy.to_str() }));
+        }
+        let overlay = self.staging.work.join("overlay.json");
+        fs_err::write(&overlay, json!({ "version": 0, "use-external-names": false, "roots": roots }).to_string())?;
+        Ok(overlay)
     }
 
     fn write_licences(&self) -> Result<()> {

@@ -37,6 +37,8 @@ pub struct Compiler<'a> {
     pub work: &'a Path,
     /// libc's public functions.
     pub functions: &'a BTreeSet<&'a str>,
+    /// Puts mended copies in the place of some sources.
+    pub overlay: PathBuf,
     pub libc_headers: PathBuf,
     pub libcxx_headers: [PathBuf; 2],
 }
@@ -73,7 +75,7 @@ impl Compiler<'_> {
         if unit.changes.object.is_none() {
             clang.args(["-Xclang", "-disable-llvm-passes"]);
         }
-        clang.args(["-I", SUPPORT]);
+        clang.args(["-I", SUPPORT, "-ivfsoverlay"]).arg(&self.overlay);
         for flag in &unit.flags {
             match flag.strip_prefix("-I{src}/") {
                 Some(dir) => clang.arg("-I").arg(self.sources.join(dir)),

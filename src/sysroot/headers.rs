@@ -6,6 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+use super::recipe::Recipe;
+
 /// The words of a C type that need no header.
 const KEYWORDS: &str = "_Atomic _Complex _Float16 _Noreturn __restrict accum char const double float fract int long \
     short signed unsigned void volatile";
@@ -20,6 +22,9 @@ struct Description {
     enums: Vec<Enumerator>,
     objects: Vec<Object>,
     functions: Vec<Function>,
+    /// Declarations that the recipe adds.
+    #[serde(skip)]
+    ours: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -61,21 +66,19 @@ struct Argument {
     r#type: String,
 }
 
-/// Writes `NAME.h` for each of `names`, declaring only those of its functions that are in `functions`.
-pub fn write_libc<'n>(
-    sources: &Path,
-    names: impl Iterator<Item = &'n str>,
-    functions: &BTreeSet<&str>,
-    to: &Path,
-) -> Result<()> {
+/// Writes the recipe's headers. Of the functions that upstream describes, only `functions` are declared.
+pub fn write_libc(sources: &Path, recipe: &Recipe, functions: &BTreeSet<&str>, to: &Path) -> Result<()> {
     let from = sources.join("libc/include");
     for dir in ["llvm-libc-macros", "llvm-libc-types"] {
         copy_headers(&from.join(dir), &to.join(dir))?;
     }
     copy(&from.join("__llvm-libc-common.h"), &to.join("__llvm-libc-common.h"))?;
-    for name in names {
+    for name in recipe.imported.headers.iter().chain(recipe.changes.headers.iter()) {
         let mut description = Description::read(&from.join(format!("{name}.yaml")))?;
         description.functions.retain(|function| functions.contains(function.name.as_str()));
+        for (prototype, names) in recipe.changes.prototypes.get(name).into_iter().flatten() {
+            description.ours.extend(names.iter().map(|name| prototype.replace("{}", name) + " __NOEXCEPT;"));
+        }
         let text = match &description.header_template {
             Some(file) => fs_err::read_to_string(from.join(file))?.replacen("%%public_api()", &description.render(), 1),
             None => format!(
@@ -119,6 +122,7 @@ impl Description {
             lines.push(format!("enum {{\n{}}};", enumerators.collect::<String>()));
         }
         lines.push("\n__BEGIN_C_DECLS\n".to_owned());
+        lines.extend(self.ours.iter().cloned());
         let mut by_guard: BTreeMap<Option<&str>, BTreeMap<&str, String>> = BTreeMap::new();
         for function in &self.functions {
             by_guard.entry(function.guard.as_deref()).or_default().insert(&function.name, function.prototype());

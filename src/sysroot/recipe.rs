@@ -29,7 +29,7 @@ macro_rules! texts {
 impl Texts {
     pub fn of(major: u32) -> Result<Self> {
         let texts = (major == 22).then_some(texts!("llvm-22":
-            "fprintf.cpp", "globals.cpp", "heap.cpp", "printf_converters.h", "scanf.cpp", "sprintf.cpp", "variadic.h"));
+            "double_double.h", "exit_handlers.cpp", "fprintf.cpp", "globals.cpp", "guard.cpp", "heap.cpp", "long_double.cpp", "printf_converters.h", "scanf.cpp", "special.cpp", "sprintf.cpp", "variadic.h"));
         texts.with_context(|| format!("there is no recipe for LLVM {major}"))
     }
 
@@ -116,6 +116,10 @@ pub struct Changes {
     pub drop_flags: Words,
     pub headers: Words,
     pub declare: Words,
+    /// By header, then by prototype with `{}` for the name.
+    pub prototypes: BTreeMap<String, BTreeMap<String, Words>>,
+    /// By file: pairs of a text and its replacement.
+    pub mends: BTreeMap<String, Vec<(String, String)>>,
     pub library: BTreeMap<String, LibraryChanges>,
 }
 

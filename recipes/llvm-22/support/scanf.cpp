@@ -15,7 +15,8 @@ class Input : public Reader<Input> {
   const char *text;
   ::FILE *stream;
   int held = EOF;
-  bool ended = false;
+  char last = '\0';
+  bool ended = false, took_last = false;
 
 public:
   Input(const char *text, ::FILE *stream) : text(text), stream(stream) {}
@@ -34,26 +35,32 @@ public:
   }
 
   char getc() {
-    if (is_at_end())
-      return '\0';
-    if (text)
-      return *text++;
-    char next = static_cast<char>(held);
+    last = is_at_end() ? '\0' : text ? *text++ : static_cast<char>(held);
     held = EOF;
-    return next;
+    took_last = true;
+    return last;
   }
 
-  void ungetc(int c) {
+  void ungetc(int) {
     if (text)
-      text -= c != '\0';
+      text -= last != '\0';
     else if (!ended)
-      held = static_cast<unsigned char>(c);
+      held = static_cast<unsigned char>(last);
+    took_last = false;
+  }
+
+  void give_back_lookahead() {
+    if (took_last)
+      Reader::ungetc(last);
   }
 };
 
 // The linker can leave this out.
 extern "C" int __gpuroot_scanf_float(Reader<Input> *input, const FormatSection &section) {
-  return convert_float<Input>(input, section);
+  int status = convert_float<Input>(input, section);
+  // Upstream keeps the character after "inf" and "nan".
+  static_cast<Input *>(input)->give_back_lookahead();
+  return status;
 }
 
 // This is not a template, so upstream's `convert` prefers it.
