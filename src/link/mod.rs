@@ -25,6 +25,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
+use rustc_hash::FxHashSet;
 
 use crate::store::progress;
 use crate::sysroot::{self, Component, Prefix};
@@ -168,9 +169,10 @@ fn assemble_ptx(session: &Session, backend: &Backend, objects: &mut [(Object, bo
 fn precompile_installed(session: &Session) -> Result<()> {
     let arch = session.options.code.arch.as_ref().context("no architecture to precompile for")?;
     let prefix = Prefix::locate(&session.settings, &session.llvm)?;
-    let mut resolver = Resolver::default();
+    let (mut resolver, mut seen) = (Resolver::default(), FxHashSet::default());
     for (object, _) in read_objects(session, &inputs::read_runtime(&prefix.lib_dir(arch.triple()))?)? {
-        let lazy = object.origin != Origin::ColdRuntime;
+        // libc++ holds libc++abi's members too.
+        let lazy = object.origin != Origin::ColdRuntime || !seen.insert(object.bytes.clone());
         resolver.add(object, lazy);
     }
     let runtime = nvptx::runtime::Runtime::new(session, &prefix, arch)?;
