@@ -1,0 +1,88 @@
+//! A function in the form that runs.
+
+use crate::memory::Space;
+use crate::number::Type;
+use crate::operations::Operation;
+use crate::services::Service;
+use crate::syntax::{Token, Tokens};
+
+pub type Register = usize;
+
+/// Every function has these registers, and then its own.
+pub const ZERO: Register = 0;
+pub const FRAME: Register = 1;
+pub const STACK: Register = 2;
+pub const CARRY: Register = 3;
+pub const SCRATCH: Register = 4;
+pub const FIRST_NAMED: Register = 5;
+
+/// A register plus a constant, which covers numbers, symbols and addresses too.
+#[derive(Clone, Copy, Default)]
+pub struct Operand(pub Register, pub u64);
+
+/// A parameter's place in its frame.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    pub offset: usize,
+    pub size: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub space: Space,
+    pub ty: Type,
+    pub alignment: usize,
+}
+
+/// A thread's place in the grid.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub thread: u32,
+    pub threads: u32,
+    pub block: u32,
+    pub blocks: u32,
+}
+
+/// Addresses, callees and jump indices come first among the operands.
+pub enum Action {
+    Compute(Operation),
+    Load(Access),
+    Store(Access),
+    Atomic(Access, Operation),
+    Special(fn(Position) -> u64),
+    Service(Service),
+    Jump(Vec<usize>),
+    Call {
+        results: Vec<Slot>,
+        arguments: Vec<Slot>,
+    },
+    Return,
+    /// Fails unless the operand is a mask of just this thread's lane.
+    CheckAlone,
+    Fence,
+    Sleep,
+    Barrier,
+    Exit,
+    Trap,
+}
+
+pub struct Instruction {
+    /// It runs if this predicate has this value.
+    pub guard: (Register, bool),
+    pub action: Action,
+    pub target: Register,
+    pub operands: [Operand; 4],
+}
+
+#[derive(Default)]
+pub struct Code {
+    pub name: Token,
+    pub instructions: Vec<Instruction>,
+    /// The statement that each instruction came from.
+    pub statements: Vec<Tokens>,
+    pub registers: usize,
+    pub frame_size: usize,
+    pub frame_alignment: usize,
+    pub parameters: Vec<Slot>,
+    pub results: Vec<Slot>,
+}
