@@ -14,16 +14,24 @@ use super::{Case, Workshop, files_under, read_text, words};
 use crate::driver::Language;
 use crate::store::{self, process};
 
+/// The macros tell the tests how the GPU's libc is configured.
 const FLAGS: &str = "-std=c++17 -ffreestanding -fno-builtin -fno-rtti -nostdinc++ -include time.h -DLIBC_FULL_BUILD \
     -DLIBC_NAMESPACE=__llvm_libc_test -DLIBC_ERRNO_MODE=LIBC_ERRNO_MODE_SYSTEM_INLINE \
-    -DLIBC_MATH=(LIBC_MATH_SKIP_ACCURATE_PASS|LIBC_MATH_SMALL_TABLES|LIBC_MATH_NO_ERRNO|LIBC_MATH_NO_EXCEPT)";
+    -DLIBC_THREAD_MODE=LIBC_THREAD_MODE_SINGLE -DLIBC_COPT_PRINTF_DISABLE_STRERROR \
+    -DLIBC_COPT_PRINTF_DISABLE_FIXED_POINT \
+    -DLIBC_MATH=(LIBC_MATH_SKIP_ACCURATE_PASS|LIBC_MATH_INTERMEDIATE_COMP_IN_FLOAT|LIBC_MATH_SMALL_TABLES|\
+    LIBC_MATH_NO_ERRNO|LIBC_MATH_NO_EXCEPT)";
 
 /// The public headers whose functions have unit tests that need no operating system.
 const HEADERS: [&str; 9] = ["ctype", "inttypes", "math", "stdbit", "stdio", "stdlib", "string", "strings", "time"];
 
 /// The test framework, from the tests' tree, and what it needs from the runtimes' tree.
 const FRAMEWORK: &str = "CmakeFilePath FEnvSafeTest LibcTest LibcTestMain MemoryMatcher RoundingModeUtils TestLogger";
-const SUPPORT: &str = "OSUtil/gpu/exit OSUtil/gpu/io StringUtil/error_to_string";
+const SUPPORT: &str = "CPP/new OSUtil/gpu/exit OSUtil/gpu/io StringUtil/error_to_string";
+
+/// The standard streams under their internal names.
+const STREAMS: &str = "#include <stdio.h>\n\
+    namespace LIBC_NAMESPACE { void *stdin = ::stdin, *stdout = ::stdout, *stderr = ::stderr; }\n";
 
 pub fn cases(workshop: &Workshop) -> Result<Vec<Case>> {
     let (runtime, tests) = (workshop.runtime_sources()?.join("libc"), workshop.test_sources()?.join("libc"));
@@ -88,8 +96,13 @@ fn stand_in_headers(workshop: &Workshop, runtime: &Path) -> Result<PathBuf> {
 
 /// An archive of the test framework. Tests that have their own `main` leave the framework's in it.
 fn framework(workshop: &Workshop, runtime: &Path, tests: &Path, flags: &[OsString]) -> Result<PathBuf> {
+    store::write_atomic(&workshop.dir.join("objects/streams.cpp"), STREAMS)?;
     let mut objects = Vec::new();
-    for (dir, names) in [(tests.join("test/UnitTest"), FRAMEWORK), (runtime.join("src/__support"), SUPPORT)] {
+    for (dir, names) in [
+        (tests.join("test/UnitTest"), FRAMEWORK),
+        (runtime.join("src/__support"), SUPPORT),
+        (workshop.dir.join("objects"), "streams"),
+    ] {
         for name in names.split(' ') {
             let case = Case::new(name.to_owned(), Language::Cxx, dir.join(format!("{name}.cpp")), flags.to_vec());
             objects.push(workshop.compile_support(&case)?);
