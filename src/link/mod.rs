@@ -4,6 +4,7 @@ mod amdgpu;
 pub mod args;
 mod backend;
 mod exports;
+mod formats;
 mod inputs;
 mod jobs;
 pub mod legalise;

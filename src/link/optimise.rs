@@ -24,11 +24,12 @@ pub fn across_functions(module: &Module, machine: &Machine, backend: &Backend) -
     if backend.level < 2 || backend.passes.is_some() || needs_whole {
         return whole(module, machine, backend).map(|()| false);
     }
+    // Unlike LLVM, this simplifies each function before it is inlined in turn, or a chain of calls would pile up.
     let pipeline = format!(
         "inferattrs,function<eager-inv>(callsite-splitting),\
          cgscc(function-attrs,argpromotion,function(sroa<modify-cfg>)),ipsccp,rpo-function-attrs,\
          norecurse-lto-inference,coro-early,globalopt,function(mem2reg),constmerge,deadargelim,\
-         function<eager-inv>({COMBINE},aggressive-instcombine),cgscc(inline<only-mandatory>,inline),\
+         cgscc(inline<only-mandatory>,inline,function<eager-inv>({COMBINE},aggressive-instcombine)),\
          globalopt,globaldce,cgscc(argpromotion,coro-split,coro-annotation-elide),coro-cleanup,{TIDY}"
     );
     run(module, machine, &pipeline).map(|()| true)

@@ -19,7 +19,7 @@ use super::piece::Piece;
 use super::renames::Renames;
 use super::resolve::{ObjectId, Resolver};
 use super::session::Session;
-use super::{amdgpu, inputs, optimise, report};
+use super::{amdgpu, formats, inputs, optimise, report};
 use crate::llvm::{Context, Global, Machine, Module};
 use crate::store::cache::Key;
 use crate::sysroot::{self, Prefix};
@@ -157,7 +157,10 @@ impl Program<'_> {
             let device_functions = triple == Triple::Amdgpu || self.product() != Product::Image;
             Exports { resolver, needed, device_functions }.internalise(module);
         }
-        legalise::before_optimising(module, machine, triple, || match_machine_code(module, resolver, precompiled))
+        legalise::before_optimising(module, machine, triple, || match triple {
+            Triple::Nvptx => match_machine_code(module, resolver, precompiled),
+            Triple::Amdgpu => formats::drop_unused_parts(module, machine),
+        })
     }
 
     /// Whether something other than the merged module gives `name` an address.

@@ -27,17 +27,17 @@ use crate::target::Triple;
 
 /// What has to come before the optimiser, which would exploit or multiply it.
 ///
-/// `match_machine_code` runs once aliases are gone and before calls are adapted.
+/// `on_live_code` runs once aliases and unused code are gone, and before calls are adapted.
 pub fn before_optimising(
     module: &Module,
     machine: &Machine,
     triple: Triple,
-    match_machine_code: impl FnOnce() -> Result<()>,
+    on_live_code: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     exceptions::remove_handlers(module, machine)?;
     aliases::bypass(module);
     machine.run_passes(module, "globaldce")?;
-    match_machine_code()?;
+    on_live_code()?;
     prototypes::adapt_calls(module);
     if triple == Triple::Nvptx {
         machine.run_passes(module, "expand-variadics")?;
