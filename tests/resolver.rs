@@ -81,7 +81,8 @@ fn random_link(scratch: &Scratch, random: &mut fastrand::Rng) -> String {
 
 fn linked_objects(scratch: &Scratch, output: &str) -> BTreeSet<String> {
     let (context, bitcode) = (Context::default(), scratch.read(output));
-    let names = context.parse(&bitcode).unwrap().variables().into_iter().map(|variable| variable.name());
+    let module = context.parse(&bitcode).unwrap();
+    let names = module.variables().into_iter().map(|variable| variable.name());
     names.filter(|name| name.starts_with("from_")).collect()
 }
 
