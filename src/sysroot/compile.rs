@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use super::definition::Definition;
 use super::plan::{SUPPORT, Unit};
 use super::{Component, members, split};
 use crate::llvm::{Context, Linkage, Machine, Module};
@@ -53,7 +54,7 @@ impl Compiler<'_> {
             return Ok(vec![Member { file: unit.name.clone(), bitcode: module.to_bitcode(), cold: false }]);
         }
         let machine = Machine::new(self.triple.name(), "", "", 3)?;
-        optimise(&module, &machine, unit)?;
+        optimise(&module, &machine, unit, Definition::of(self.triple))?;
         let groups = members::assign(&module, unit)?;
         let parts = split::split(module, &machine, &groups)?;
         Ok(parts.into_iter().map(|(file, bitcode)| Member { file, bitcode, cold: unit.rule.cold }).collect())
@@ -126,10 +127,13 @@ fn name_in_libc(symbol: &str) -> Option<&str> {
 }
 
 /// Optimises the whole unit, so that what its sources share is optimised once.
-fn optimise(module: &Module, machine: &Machine, unit: &Unit) -> Result<()> {
+fn optimise(module: &Module, machine: &Machine, unit: &Unit, definition: &Definition) -> Result<()> {
     let mut public = Vec::new();
     module.globals().iter().for_each(|global| global.leave_comdat());
     for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        if let Some(threshold) = definition.cold_inline_threshold.filter(|_| unit.rule.cold) {
+            function.set_attribute("function-inline-threshold", &threshold.to_string());
+        }
         match function.linkage() {
             // The optimiser neither inlines a weak function nor draws conclusions from it, so it stays replaceable.
             Linkage::External => {

@@ -16,6 +16,8 @@ pub struct Definition {
     /// Given to every compilation.
     pub flags: Vec<String>,
     pub cold_optimisation: String,
+    /// Overrides the inliner's own threshold for cold functions, here and in every link.
+    pub cold_inline_threshold: Option<u32>,
     pub driver_symbols: Vec<String>,
     /// Upstream's CMake settings for the triple, within llvm-project.
     pub cmake_cache: String,
