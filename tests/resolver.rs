@@ -63,7 +63,7 @@ fn random_link(scratch: &Scratch, random: &mut fastrand::Rng) -> String {
         (0..random.usize(1..4)).map(|index| write_object(format!("o{index}"), random)).collect();
     for archive in 0..random.usize(1..4) {
         let members: Vec<_> =
-            (0..random.usize(1..7)).map(|index| write_object(format!("a{archive}m{index}"), random)).collect();
+            (0..random.usize(2..9)).map(|index| write_object(format!("a{archive}m{index}"), random)).collect();
         scratch.tool(&format!("llvm-ar rc {archive}.a {}", members.join(" ")));
         let whole = random.usize(..10) == 0;
         arguments.push(if whole {
