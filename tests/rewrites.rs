@@ -18,7 +18,7 @@ fn rewrite(bitcode: &[u8]) -> Vec<u8> {
     legalise::before_optimising(&module, &machine, Triple::Nvptx, || Ok(())).unwrap();
     constructors::fold(&module, &[]);
     legalise::before_splitting(&module).unwrap();
-    legalise::before_emitting(&module);
+    legalise::before_emitting(&module, &machine).unwrap();
     module
         .functions()
         .into_iter()

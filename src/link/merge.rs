@@ -140,7 +140,7 @@ impl<'a, 'c> Merger<'a, 'c> {
             }
             if global.is_local() {
                 // LLVM would number a second `helper` by its place in the link, which any edit may change.
-                if resolver.knows(&name) || !self.local_names.insert(name.clone()) {
+                if resolver.knows(&name) || late_calls::may_call(&name) || !self.local_names.insert(name.clone()) {
                     global.set_name(&format!("{name}${file}"));
                 }
             } else if global.is_definition() {

@@ -96,6 +96,15 @@ impl<'c> Builder<'_, 'c> {
         }
     }
 
+    /// A copy of `instruction` with other operands, and without its source line.
+    pub fn repeat(&self, instruction: Instruction<'c>, operands: &[Value<'c>]) -> Value<'c> {
+        let copy = Instruction::new(call!(core::LLVMInstructionClone(instruction.raw())));
+        call!(debuginfo::LLVMInstructionSetDebugLoc(copy.raw(), std::ptr::null_mut()));
+        call!(core::LLVMInsertIntoBuilder(self.raw, copy.raw()));
+        operands.iter().enumerate().for_each(|(index, &operand)| copy.set_operand(index, operand));
+        copy.value()
+    }
+
     pub fn unreachable(&self) {
         call!(core::LLVMBuildUnreachable(self.raw));
     }

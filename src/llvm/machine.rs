@@ -1,14 +1,17 @@
 //! A back end: runs passes and writes code.
 
+use std::ffi::c_char;
 use std::ptr::null_mut;
 
 use anyhow::{Result, bail};
+use llvm_sys::error::LLVMErrorRef;
 use llvm_sys::target_machine::{
     LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel, LLVMRelocMode, LLVMTargetMachineRef,
 };
+use llvm_sys::transforms::pass_builder::LLVMPassBuilderOptionsRef;
 
-use super::Module;
 use super::api::{c_string, copy_text, take_buffer, take_message};
+use super::{Function, Module};
 
 pub struct Machine(LLVMTargetMachineRef);
 
@@ -47,18 +50,16 @@ impl Machine {
 
     /// Runs a pipeline written as for `opt -passes`. Handles to anything that it removes end.
     pub fn run_passes(&self, module: &Module, pipeline: &str) -> Result<()> {
-        let options = call!(transforms::pass_builder::LLVMCreatePassBuilderOptions());
-        call!(transforms::pass_builder::LLVMPassBuilderOptionsSetSLPVectorization(options, 1));
-        let pipeline = c_string(pipeline);
-        let error = call!(transforms::pass_builder::LLVMRunPasses(module.raw, pipeline.as_ptr(), self.0, options));
-        call!(transforms::pass_builder::LLVMDisposePassBuilderOptions(options));
-        if !error.is_null() {
-            let message = call!(error::LLVMGetErrorMessage(error));
-            let text = copy_text(message);
-            call!(error::LLVMDisposeErrorMessage(message));
-            bail!("{text}");
-        }
+        with_options(pipeline, |passes, options| {
+            call!(transforms::pass_builder::LLVMRunPasses(module.raw, passes, self.0, options))
+        })?;
         module.context().check(false)
+    }
+
+    pub fn run_function_passes(&self, function: Function, pipeline: &str) -> Result<()> {
+        with_options(pipeline, |passes, options| {
+            call!(transforms::pass_builder::LLVMRunPassesOnFunction(function.raw(), passes, self.0, options))
+        })
     }
 
     pub fn emit_assembly(&self, module: &Module) -> Result<Vec<u8>> {
@@ -90,4 +91,21 @@ impl Drop for Machine {
     fn drop(&mut self) {
         call!(target_machine::LLVMDisposeTargetMachine(self.0));
     }
+}
+
+fn with_options(
+    pipeline: &str,
+    run: impl FnOnce(*const c_char, LLVMPassBuilderOptionsRef) -> LLVMErrorRef,
+) -> Result<()> {
+    let options = call!(transforms::pass_builder::LLVMCreatePassBuilderOptions());
+    call!(transforms::pass_builder::LLVMPassBuilderOptionsSetSLPVectorization(options, 1));
+    let error = run(c_string(pipeline).as_ptr(), options);
+    call!(transforms::pass_builder::LLVMDisposePassBuilderOptions(options));
+    if !error.is_null() {
+        let message = call!(error::LLVMGetErrorMessage(error));
+        let text = copy_text(message);
+        call!(error::LLVMDisposeErrorMessage(message));
+        bail!("{text}");
+    }
+    Ok(())
 }

@@ -15,6 +15,7 @@ mod pack;
 mod pointer_masks;
 pub mod prototypes;
 pub mod sections;
+mod stack_atomics;
 mod thread_locals;
 pub mod used;
 
@@ -58,8 +59,9 @@ pub fn before_splitting(module: &Module) -> Result<()> {
 }
 
 /// What the optimiser may have brought about since, last thing before PTX is written.
-pub fn before_emitting(module: &Module) {
+pub fn before_emitting(module: &Module, machine: &Machine) -> Result<()> {
     prototypes::adapt_calls(module);
     pointer_masks::replace(module);
     atomics::remove_signal_fences(module);
+    stack_atomics::guard(module, machine)
 }
