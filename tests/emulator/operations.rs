@@ -95,7 +95,7 @@ fn integer(name: &str, ty: Type, modifiers: &mut Modifiers) -> Option<Operation>
         "add" => operation!(a b => a.wrapping_add(b)),
         "sub" => operation!(a b => a.wrapping_sub(b)),
         "neg" => operation!(a => a.wrapping_neg()),
-        "abs" => operation!(a => int(a).abs()),
+        "abs" => operation!(a => int(a).unsigned_abs()),
         "min" => operation!(a b => int(a).min(int(b))),
         "max" => operation!(a b => int(a).max(int(b))),
         // An absent operand is zero.
