@@ -5,9 +5,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#ifndef LENGTH
-#define LENGTH 20000
-#endif
+#define LENGTH 20000u
 
 static unsigned char text[LENGTH], packed[2 * LENGTH], restored[LENGTH];
 

@@ -114,5 +114,5 @@ fn last_job(driver: &mut Command) -> Vec<OsString> {
 
 /// Forgets every earlier link. What `install --arch` precompiled stays.
 pub fn empty_cache() {
-    gpuroot::store::remove_dir(&SETTINGS.home.cache_dir().join("links")).unwrap();
+    gpuroot::store::remove_dir(&SETTINGS.home.links_dir()).unwrap();
 }

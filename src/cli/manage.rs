@@ -1,8 +1,5 @@
 //! `prefix`, `list`, `remove` and `cache`.
 
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
-
 use anyhow::{Result, ensure};
 
 use super::print_data;
@@ -19,14 +16,14 @@ pub fn prefix() -> Result<()> {
 /// One line for each toolchain folder, adopted part and sysroot. Nothing is fetched.
 pub fn list() -> Result<()> {
     let settings = Settings::from_env()?;
-    for dir in folders(&toolchain::installs_dir(&settings.home))? {
+    for dir in store::dirs_in(&toolchain::installs_dir(&settings.home))? {
         print_data(format!("fetched  {}", dir.file_name().unwrap_or_default().display()))?;
     }
     for (name, path) in [("clang", &settings.clang), ("cuda", &settings.cuda), ("source", &settings.source)] {
         path.iter().try_for_each(|path| print_data(format!("adopted  {name} {}", path.display())))?;
     }
     let active = active_prefix(&settings).ok();
-    for root in folders(&sysroot::prefixes_dir(&settings.home))? {
+    for root in store::dirs_in(&sysroot::prefixes_dir(&settings.home))? {
         let is_active = active.as_ref().is_some_and(|prefix| prefix.root() == root);
         let place =
             format!("{}{}", root.file_name().unwrap_or_default().display(), if is_active { "" } else { ", unused" });
@@ -59,9 +56,9 @@ pub struct Remove {
 impl Remove {
     pub fn run(self) -> Result<()> {
         let home = Home::locate()?;
-        let mut prefixes = folders(&sysroot::prefixes_dir(&home))?;
+        let mut prefixes = store::dirs_in(&sysroot::prefixes_dir(&home))?;
         if self.all {
-            prefixes.extend(folders(&toolchain::installs_dir(&home))?);
+            prefixes.extend(store::dirs_in(&toolchain::installs_dir(&home))?);
             prefixes.iter().try_for_each(|dir| store::remove_dir(dir))?;
             return Choices::default().save(&home);
         }
@@ -93,7 +90,7 @@ impl Cache {
         match self {
             Self::Dir => print_data(home.cache_dir()),
             Self::Prune => store::cache::prune(&home),
-            Self::Clean => folders(home.cache_dir())?.iter().try_for_each(|dir| store::remove_dir(dir)),
+            Self::Clean => home.clean_cache(),
         }
     }
 }
@@ -101,16 +98,4 @@ impl Cache {
 /// The prefix that the settings select, found without fetching a toolchain.
 fn active_prefix(settings: &Settings) -> Result<Prefix> {
     Prefix::locate(settings, &toolchain::present_llvm(settings)?)
-}
-
-/// The finished folders in `dir`, sorted. Locks and work in progress have names that start with a dot.
-fn folders(dir: &Path) -> Result<Vec<PathBuf>> {
-    let entries = match fs_err::read_dir(dir) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries?.collect::<Result<Vec<_>, _>>()?,
-    };
-    let shown = entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let mut folders: Vec<_> = shown.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
-    folders.sort();
-    Ok(folders)
 }

@@ -52,8 +52,11 @@ impl Workshop {
     /// Compiles a test, unless an earlier run has the answer.
     pub(super) fn compile(&self, case: &Case) -> Result<(Outcome, PathBuf)> {
         let flags = self.flags.iter().chain(&case.flags).map(|flag| flag.as_encoded_bytes().to_vec());
-        let key =
-            store::key([self.compiler_key.clone().into_bytes(), fs_err::read(&case.source)?].into_iter().chain(flags));
+        let key = store::key(
+            [format!("{} {}", self.compiler_key, case.name).into_bytes(), fs_err::read(&case.source)?]
+                .into_iter()
+                .chain(flags),
+        );
         let object = self.dir.join(format!("objects/{key}.o"));
         let record = object.with_extension("json");
         match std::fs::read(&record).ok().and_then(|bytes| serde_json::from_slice::<Outcome>(&bytes).ok()) {
@@ -106,7 +109,8 @@ impl Workshop {
     pub(super) fn link(&self, case: &Case, object: &Path) -> Result<(Outcome, PathBuf)> {
         let image = object.with_extension("image");
         let files = [object, "-o".as_ref(), &image].into_iter().chain(case.libraries.iter().map(PathBuf::as_path));
-        let mut clang = self.driver(case.language, files.map(Into::into).collect())?;
+        let mut clang =
+            self.driver(case.language, case.flags.iter().cloned().chain(files.map(Into::into)).collect())?;
         Ok((Outcome::of(&mut clang, &object.with_extension("link.log"), None)?, image))
     }
 

@@ -162,7 +162,7 @@ impl DeviceJob<'_> {
 /// A folder in which both device linkers are this very executable, whichever one installed the prefix.
 fn linker_links(home: &Home) -> Result<PathBuf> {
     let executable = std::env::current_exe().context("cannot find gpuroot's own executable")?;
-    let dir = home.cache_dir().join("linkers").join(store::key([executable.as_os_str().as_encoded_bytes()]));
+    let dir = home.linkers_dir().join(store::key([executable.as_os_str().as_encoded_bytes()]));
     for name in LINKERS {
         store::symlink_atomic(&executable, &dir.join(name))?;
     }

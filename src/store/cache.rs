@@ -54,7 +54,7 @@ impl Cache {
 
     /// The cache of links and their parts.
     pub fn of_links(home: &Home) -> Self {
-        Self::at(home.cache_dir().join("links"))
+        Self::at(home.links_dir())
     }
 
     fn path(&self, key: Key) -> PathBuf {

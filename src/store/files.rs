@@ -71,6 +71,18 @@ pub fn ensure_dir(dir: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<
     result
 }
 
+/// The folders that [`ensure_dir`] made in `parent`, sorted. Their lock files tell them from anything of the user's.
+pub fn dirs_in(parent: &Path) -> Result<Vec<PathBuf>> {
+    let entries = match fs_err::read_dir(parent) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?.collect::<Result<Vec<_>, _>>()?,
+    };
+    let is_ours = |path: &PathBuf| path.is_dir() && hidden_sibling(path, "lock").exists();
+    let mut dirs: Vec<_> = entries.iter().map(|entry| entry.path()).filter(is_ours).collect();
+    dirs.sort();
+    Ok(dirs)
+}
+
 /// Removes `dir`, if it exists, so that an interruption leaves no part of it under its name.
 pub fn remove_dir(dir: &Path) -> Result<()> {
     if !dir.exists() {

@@ -44,4 +44,19 @@ impl Home {
     pub fn downloads_dir(&self) -> PathBuf {
         self.cache.join("downloads")
     }
+
+    /// The results of earlier links.
+    pub fn links_dir(&self) -> PathBuf {
+        self.cache.join("links")
+    }
+
+    /// The links by which clang finds gpuroot as its linker.
+    pub fn linkers_dir(&self) -> PathBuf {
+        self.cache.join("linkers")
+    }
+
+    /// Removes only our own folders: `GPUROOT_HOME` may name a folder that had a `cache` already.
+    pub fn clean_cache(&self) -> Result<()> {
+        [self.downloads_dir(), self.links_dir(), self.linkers_dir()].iter().try_for_each(|dir| super::remove_dir(dir))
+    }
 }

@@ -10,5 +10,5 @@ pub mod process;
 pub mod progress;
 pub mod unpack;
 
-pub use files::{Lock, ensure_dir, key, remove_dir, stamp, symlink_atomic, write_atomic};
+pub use files::{Lock, dirs_in, ensure_dir, key, remove_dir, stamp, symlink_atomic, write_atomic};
 pub use home::Home;

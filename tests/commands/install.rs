@@ -88,6 +88,8 @@ fn an_adopted_toolchain_is_kept_listed_and_removed() {
     script(&s, "clang", "clang version 9.0.1");
     isolated(&s, &server, "install --clang ./clang").refuses(&["9.0.1"]);
     s.write("mön home/cache/downloads/old", "");
+    let foreign = ["mön home/cache/mine/file", "mön home/toolchains/mine/file"];
+    foreign.iter().for_each(|file| s.write(file, ""));
     run("cache clean");
     assert!(is_installed() && !s.path("mön home/cache/downloads/old").exists());
     assert_eq!(isolated(&s, &server, install).is_quiet(), "");
@@ -97,6 +99,6 @@ fn an_adopted_toolchain_is_kept_listed_and_removed() {
     run("remove amdgcn-amd-amdhsa");
     assert!(!std::path::Path::new(&builtins).exists() && !run("list").contains("builtins"));
     run("remove --all");
-    assert!(LLVM.clang.exists() && source.exists());
+    assert!(LLVM.clang.exists() && source.exists() && foreign.iter().all(|file| s.path(file).exists()));
     assert!(server.requests.lock().unwrap().is_empty());
 }

@@ -11,7 +11,7 @@ use gpuroot::{store, sysroot, toolchain};
 use crate::common::{Expect, LLVM, SETTINGS, Scratch, exits, repository};
 
 /// A folder with the mock `libcuda.so.1` and an image that has constructors and destructors.
-static MOCK: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static MOCK: LazyLock<PathBuf> = LazyLock::new(|| {
     let s = Scratch::new();
     let dir = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("mock-driver");
     let libc = toolchain::sources(&SETTINGS, &LLVM).unwrap().join("libc");

@@ -4,6 +4,7 @@
 mod common;
 
 mod archives;
+mod conformance;
 mod downloads;
 mod driver;
 mod install;

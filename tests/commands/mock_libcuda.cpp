@@ -112,7 +112,9 @@ void copy() {
 
 Status run_main() {
   const char *action = launch.argv[1];
-  if (!strcmp(action, "show")) {
+  if (!action) {
+    return OK;
+  } else if (!strcmp(action, "show")) {
     show();
   } else if (!strcmp(action, "copy")) {
     copy();

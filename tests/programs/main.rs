@@ -1,5 +1,6 @@
 //! Whole programs. Each source file here with a `prints` directive is linked for both vendors, run on the host to
-//! check the expected output, and run on an NVIDIA GPU. Without a GPU, that last test shows as ignored.
+//! check the expected output, run in the PTX emulator, and run on an NVIDIA GPU. Without a GPU, that last test shows as
+//! ignored. The emulator cannot run objects that are already machine code, so it leaves out builds with `-fno-lto`.
 //!
 //! | Directive | Meaning |
 //! |---|---|
@@ -11,6 +12,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../emulator/harness.rs"]
+mod emulator;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -29,11 +32,12 @@ enum Check {
     LinkNvptx,
     LinkAmdgpu,
     RunOnHost,
+    RunInEmulator,
     RunOnGpu,
 }
 
 impl Check {
-    const ALL: [Self; 4] = [Self::LinkNvptx, Self::LinkAmdgpu, Self::RunOnHost, Self::RunOnGpu];
+    const ALL: [Self; 5] = [Self::LinkNvptx, Self::LinkAmdgpu, Self::RunOnHost, Self::RunInEmulator, Self::RunOnGpu];
 
     /// The test's name, the target as `only` names it, and the flag that selects that target.
     fn describe(self) -> (&'static str, &'static str, &'static str) {
@@ -41,6 +45,7 @@ impl Check {
             Self::LinkNvptx => ("links_for_nvptx", "nvptx", "-march=sm_90"),
             Self::LinkAmdgpu => ("links_for_amdgpu", "amdgpu", "-mcpu=gfx90a"),
             Self::RunOnHost => ("runs_on_host", "host", "-fPIC"),
+            Self::RunInEmulator => ("runs_in_emulator", "nvptx", emulator::FLAGS),
             Self::RunOnGpu => ("runs_on_gpu", "nvptx", LOCAL_GPU.as_deref().unwrap_or_default()),
         }
     }
@@ -57,6 +62,7 @@ impl Check {
     fn run(self, scratch: &Scratch, options: &str) -> Option<String> {
         match self {
             Self::RunOnHost => Some(scratch.command(scratch.path("out"), "").is_quiet()),
+            Self::RunInEmulator => Some(emulator::run(scratch, &format!("{options} out")).succeeds()),
             Self::RunOnGpu => Some(scratch.gpuroot(&format!("run {options} out")).succeeds()),
             Self::LinkNvptx | Self::LinkAmdgpu => {
                 scratch.defines("out", "_begin _start _end", "");
@@ -81,7 +87,8 @@ impl Program {
         let name = self.path.strip_prefix(repository("tests/programs")).unwrap().with_extension("");
         let name = name.to_str().unwrap().replace('/', "::");
         let applies = |check: &Check| self.directive("only").iter().all(|only| only.contains(check.describe().1));
-        Check::ALL.into_iter().filter(applies).map(move |check| {
+        let can_run = |check: &Check| *check != Check::RunInEmulator || !self.text.contains("-fno-lto");
+        Check::ALL.into_iter().filter(applies).filter(can_run).map(move |check| {
             let program = self.clone();
             check.trial(&name, move || program.test(check))
         })
@@ -134,7 +141,7 @@ fn main() -> ExitCode {
     let mut trials: Vec<_> = programs.iter().flat_map(Program::trials).collect();
     trials.extend(Check::ALL.map(|check| {
         check.trial("zlib", move || match zlib_round_trip(check) {
-            Some(printed) if check == Check::RunOnGpu => assert_eq!(Some(printed), zlib_round_trip(Check::RunOnHost)),
+            Some(printed) if check != Check::RunOnHost => assert_eq!(Some(printed), zlib_round_trip(Check::RunOnHost)),
             Some(printed) => assert!(printed.ends_with("restored\n"), "{printed}"),
             None => {}
         })
