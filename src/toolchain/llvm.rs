@@ -151,14 +151,11 @@ fn probe(clang: &Path) -> Result<Facts> {
 }
 
 fn find_library(root: &Path, major: u32, minor: u32) -> Result<PathBuf> {
-    let names = [format!("libLLVM.so.{major}.{minor}"), format!("libLLVM-{major}.so")];
-    let mut candidates =
-        ["lib", "lib64"].iter().flat_map(|dir| names.iter().map(move |name| root.join(dir).join(name)));
-    candidates.find(|path| path.exists()).with_context(|| {
-        format!(
-            "{} has no {}\nhint: gpuroot needs an LLVM built with LLVM_BUILD_LLVM_DYLIB=ON",
-            root.join("lib").display(),
-            names[0]
-        )
+    let name = format!("libLLVM.so.{major}.{minor}");
+    // Debian keeps clang in /usr/lib/llvm-N, and the library among the system's.
+    let dirs = ["lib".into(), "lib64".into(), format!("../{}-linux-gnu", std::env::consts::ARCH)];
+    dirs.iter().find_map(|dir| root.join(dir).join(&name).canonicalize().ok()).with_context(|| {
+        let dir = root.join("lib");
+        format!("{} has no {name}\nhint: gpuroot needs an LLVM built with LLVM_BUILD_LLVM_DYLIB=ON", dir.display())
     })
 }
