@@ -38,7 +38,10 @@ fn disassemble(library: &Path) -> Vec<(String, String)> {
         words("object.o")
     };
     scratch.command(LLVM.tool("llvm-dis"), "").args(&members).succeeds();
-    members.into_iter().map(|member| (member.clone(), scratch.text(&format!("{member}.ll")))).collect()
+    members
+        .into_iter()
+        .map(|member| (member.clone(), scratch.text(&format!("{}.ll", member.trim_end_matches(".bc")))))
+        .collect()
 }
 
 /// The lines of libc's headers that declare something. Each header must compile on its own.

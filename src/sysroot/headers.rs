@@ -79,6 +79,9 @@ pub fn write_libc(sources: &Path, recipe: &Recipe, functions: &BTreeSet<&str>, t
         for (prototype, names) in recipe.changes.prototypes.get(name).into_iter().flatten() {
             description.ours.extend(names.iter().map(|name| prototype.replace("{}", name) + " __NOEXCEPT;"));
         }
+        for (definition, names) in recipe.changes.macros.get(name).into_iter().flatten() {
+            description.ours.extend(names.iter().map(|name| format!("#define {}", definition.replace("{}", name))));
+        }
         let text = match &description.header_template {
             Some(file) => fs_err::read_to_string(from.join(file))?.replacen("%%public_api()", &description.render(), 1),
             None => format!(

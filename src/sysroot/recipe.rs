@@ -118,6 +118,8 @@ pub struct Changes {
     pub declare: Words,
     /// By header, then by prototype with `{}` for the name.
     pub prototypes: BTreeMap<String, BTreeMap<String, Words>>,
+    /// Likewise, with the text that follows `#define`.
+    pub macros: BTreeMap<String, BTreeMap<String, Words>>,
     /// By file: pairs of a text and its replacement.
     pub mends: BTreeMap<String, Vec<(String, String)>>,
     pub library: BTreeMap<String, LibraryChanges>,

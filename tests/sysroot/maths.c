@@ -47,6 +47,7 @@ void run(void) {
   double factorial = 1;
   for (int n = 1; n <= 23; factorial *= n++)
     CHECK(tgamma(n) == factorial);
+  CHECK(isunordered(NAN, 1.0) && islessgreater(1.0, 2.0) && !isless(NAN, 1.0));
   int sign;
   CHECK(lgamma_r(-0.5, &sign) > 0 && sign == -1);
   CHECK(lgamma_r(-1.5, &sign) > 0 && sign == 1);

@@ -11,9 +11,9 @@
 static char text[400];
 static int used;
 
-// The program replaces all that would go to the host through RPC. As there, `$` and %n are not understood.
+// The program replaces all that would go to the host through RPC. As there, `$`, `L` and %n are not understood.
 int __gpuroot_printf_on_host(FILE *stream, const char *format, size_t size, va_list list) {
-  CHECK(stream == stdout && size == strlen(format) + 1 && !strstr(format, "1$") && !strstr(format, "%n"));
+  CHECK(stream == stdout && size == strlen(format) + 1 && !strstr(format, "1$") && !strstr(format, "%n") && !strchr(format, 'L'));
   int length = vsprintf(text + used, format, list);
   used += length;
   return length;

@@ -1,5 +1,5 @@
 // The printf functions that write to a stream. The host does the formatting, but knows neither %n nor numbered
-// arguments, so a format that has them is sent one conversion at a time.
+// arguments and takes long double for its own, so a format that has these is sent one conversion at a time.
 
 #include "src/stdio/gpu/vfprintf_utils.h"
 #include "src/stdio/printf_core/parser.h"
@@ -36,7 +36,8 @@ int send_conversion(::FILE *stream, const printf_core::FormatSection &section) {
   while (letters < 3 && internal::isalpha(text[text.size() - letters - 1]))
     ++letters;
   for (char c : text.substr(text.size() - letters))
-    format[end++] = c;
+    if (c != 'L')
+      format[end++] = c;
   // Eight bytes serve for every type, as the value comes last and GPUs are little-endian.
   bool is_pointer = section.conv_name == 's' || section.conv_name == 'p';
   uint64_t value = is_pointer ? reinterpret_cast<uintptr_t>(section.conv_val_ptr) : section.conv_val_raw;
@@ -83,7 +84,7 @@ extern "C" int __gpuroot_printf_in_pieces(::FILE *stream, const char *format, va
 extern "C" int __gpuroot_printf(::FILE *stream, const char *format, va_list list) {
   size_t size = 0;
   for (bool in_conversion = false; char c = format[size++];) {
-    if (in_conversion && (c == '$' || c == 'n'))
+    if (in_conversion && (c == '$' || c == 'n' || c == 'L'))
       return __gpuroot_printf_in_pieces(stream, format, list);
     if (c == '%')
       in_conversion = !in_conversion;
