@@ -32,6 +32,9 @@ const IGNORED_FLAGS: &str = "-W* -O* --target=* -flto -fdiagnostics-color -fcolo
 /// A library, a folder and a file name.
 type Source = (&'static str, String, String);
 
+/// A source's flags, for each triple that has it.
+type Builds = Vec<(Triple, Vec<String>)>;
+
 /// The text of `imported.toml` for the llvm-project tree at `sources`.
 pub fn import(llvm: &Llvm, sources: &Path) -> Result<String> {
     ensure!(
@@ -40,7 +43,7 @@ pub fn import(llvm: &Llvm, sources: &Path) -> Result<String> {
         sources.display()
     );
     let mut imported = Imported::default();
-    let mut flags: BTreeMap<Source, Vec<(Triple, Vec<String>)>> = BTreeMap::new();
+    let mut flags: BTreeMap<Source, Builds> = BTreeMap::new();
     for triple in Triple::ALL {
         progress::status(format_args!("Configuring LLVM's runtimes for {triple}"));
         let build = tempfile::tempdir()?;
@@ -148,7 +151,7 @@ fn within(root: &Path, path: &Path) -> Option<String> {
 }
 
 /// The commonest flags become the library's, and sources are grouped by what they add to those.
-fn describe(sources: &[(&Source, &Vec<(Triple, Vec<String>)>)]) -> Option<ImportedLibrary> {
+fn describe(sources: &[(&Source, &Builds)]) -> Option<ImportedLibrary> {
     let mut counts: BTreeMap<&Vec<String>, usize> = BTreeMap::new();
     for (_, flags) in sources.iter().flat_map(|(_, builds)| *builds) {
         *counts.entry(flags).or_default() += 1;
