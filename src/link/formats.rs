@@ -13,7 +13,9 @@ type Needs = fn(&[u8], u8) -> bool;
 
 /// The first calls `snprintf` with formats of its own making, so it has to go first.
 const PARTS: [(&str, Needs); 3] = [
-    ("__gpuroot_printf_in_pieces", |modifiers, letter| modifiers.contains(&b'$') || letter == b'n'),
+    ("__gpuroot_printf_in_pieces", |modifiers, letter| {
+        modifiers.contains(&b'$') || modifiers.contains(&b'L') || letter == b'n'
+    }),
     ("__gpuroot_printf_float", is_float),
     ("__gpuroot_scanf_float", is_float),
 ];

@@ -5,6 +5,7 @@ pub mod args;
 mod backend;
 mod exports;
 mod formats;
+mod inlining;
 mod inputs;
 mod jobs;
 pub mod legalise;

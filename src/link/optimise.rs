@@ -6,6 +6,7 @@
 use anyhow::{Context, Result};
 
 use super::backend::Backend;
+use super::inlining;
 use crate::llvm::{Machine, Module, crash};
 
 const COMBINE: &str = "instcombine<max-iterations=1;no-verify-fixpoint>";
@@ -52,5 +53,6 @@ pub fn within_functions(level: u8) -> String {
 
 fn run(module: &Module, machine: &Machine, pipeline: &str) -> Result<()> {
     const FAILURE: &str = "cannot optimise the program";
+    inlining::keep_large_functions_apart(module);
     crash::reported_as(FAILURE, || machine.run_passes(module, pipeline)).context(FAILURE)
 }

@@ -1,0 +1,54 @@
+//! Keeps large functions of a hosted program apart.
+//!
+//! LLVM inlines any function that has one caller, so `main` swallows whole libraries. That saves a call that costs
+//! next to nothing beside such a body, but the back ends take more than linear time on the result, and every edit
+//! compiles all of it again. What the program's own kernels reach is left to LLVM: there a call costs registers.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::llvm::{Function, Module};
+
+/// In instructions, with all that would be inlined into it.
+const LARGE: usize = 300;
+/// The kernels of `crt1.o`.
+const START_UP: [&str; 3] = ["_begin", "_start", "_end"];
+
+pub fn keep_large_functions_apart(module: &Module) {
+    if module.get("_start").is_none() {
+        return;
+    }
+    let functions = module.functions();
+    let is_own_kernel = |function: &Function| function.is_kernel() && !START_UP.contains(&function.name().as_str());
+    let mut pending: Vec<_> = functions.iter().copied().filter(is_own_kernel).collect();
+    let mut in_kernels: FxHashSet<_> = pending.iter().copied().collect();
+    while let Some(function) = pending.pop() {
+        pending.extend(callees(function).filter(|&callee| in_kernels.insert(callee)));
+    }
+    let mut sizes = in_kernels.into_iter().map(|function| (function, 0)).collect();
+    for function in functions {
+        size_in_caller(function, &mut sizes);
+    }
+}
+
+fn callees(function: Function) -> impl Iterator<Item = Function> {
+    function.instructions().filter_map(|instruction| instruction.as_call()?.callee().as_function())
+}
+
+/// What `function` adds to its only caller: nothing if it has others, or is now kept apart.
+fn size_in_caller<'c>(function: Function<'c>, sizes: &mut FxHashMap<Function<'c>, usize>) -> usize {
+    if let Some(&size) = sizes.get(&function) {
+        return size;
+    }
+    sizes.insert(function, 0);
+    if !function.is_local() || function.users().len() != 1 || function.has_flag("noinline") {
+        return 0;
+    }
+    let size =
+        function.instructions().count() + callees(function).map(|callee| size_in_caller(callee, sizes)).sum::<usize>();
+    if size >= LARGE && !function.has_flag("alwaysinline") {
+        function.set_flag("noinline", true);
+        return 0;
+    }
+    sizes.insert(function, size);
+    size
+}
