@@ -7,6 +7,7 @@ mod definition;
 mod headers;
 pub mod import;
 mod members;
+mod offload;
 mod plan;
 mod prefix;
 mod recipe;
@@ -19,6 +20,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 pub use component::Component;
+pub use offload::{HostRuntime, host_offload};
 pub use prefix::{Prefix, prefixes_dir};
 
 use crate::store::{self, process, progress};
