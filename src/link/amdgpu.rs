@@ -10,6 +10,7 @@ use super::legalise::{prototypes, sections};
 use super::piece::{self, Piece};
 use super::session::Session;
 use crate::llvm::{Machine, Module, crash};
+use crate::target::Arch;
 
 /// Whether ld.lld defines `name`. Sections of `other_objects` are its business.
 pub fn is_built_in(module: &Module, name: &str, other_objects: bool) -> bool {
@@ -21,14 +22,17 @@ pub fn is_built_in(module: &Module, name: &str, other_objects: bool) -> bool {
     ) || sections::bounded_by(name).is_some_and(has_section)
 }
 
-pub fn emit(module: &Module, machine: &Machine, as_text: bool) -> Result<Bytes> {
-    const FAILURE: &str = "cannot compile the program";
+pub fn emit(module: &Module, machine: &Machine, arch: &Arch, as_text: bool) -> Result<Bytes> {
+    let mut failure = "cannot compile the program".to_owned();
+    if arch.name().starts_with("gfx6") {
+        failure += &format!(" for {arch}, which lacks the generic pointers that C needs");
+    }
     let emit = || {
         prototypes::adapt_calls(module);
         module.verify()?;
         if as_text { machine.emit_assembly(module) } else { machine.emit_object(module) }
     };
-    Ok(crash::reported_as(FAILURE, emit).context(FAILURE)?.into())
+    Ok(crash::reported_as(&failure, emit).context(failure.clone())?.into())
 }
 
 pub fn join(session: &Session, pieces: &[Piece]) -> Result<Bytes> {

@@ -218,7 +218,10 @@ impl Program<'_> {
 
     fn emit_amdgpu(&self, module: &Module, machine: &Machine, resolver: &Resolver) -> Result<Bytes> {
         let as_text = self.product() == Product::Assembly;
-        let code = self.session.timing.phase("write machine code", || amdgpu::emit(module, machine, as_text))?;
+        let code = self
+            .session
+            .timing
+            .phase("write machine code", || amdgpu::emit(module, machine, &self.backend.arch, as_text))?;
         if as_text { Ok(code) } else { self.join(resolver, vec![Piece { name: "the bitcode".to_owned(), code }], None) }
     }
 

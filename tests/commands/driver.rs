@@ -27,8 +27,10 @@ fn the_example_links_for_every_nvidia_architecture() {
 }
 
 #[test]
-fn the_example_links_for_every_amd_architecture() {
-    assert_eq!(failures(LLVM.archs(Triple::Amdgpu)), [""; 0]);
+fn the_example_links_for_every_amd_architecture_with_generic_pointers() {
+    let failures = failures(LLVM.archs(Triple::Amdgpu));
+    assert_eq!(failures.iter().map(|failure| &failure[..6]).collect::<Vec<_>>(), ["gfx600", "gfx601", "gfx602"]);
+    assert!(failures.iter().all(|failure| failure.contains("lacks the generic pointers")), "{failures:?}");
 }
 
 #[test]
