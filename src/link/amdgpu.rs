@@ -1,16 +1,20 @@
-//! From the merged module to an AMD code object. The back end needs the whole call graph, so there is one unit.
+//! From the merged module to an AMD code object.
+//!
+//! The back end counts a kernel's registers and stack over its whole call graph, so only kernels that share nothing
+//! are compiled apart.
 
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use bytes::Bytes;
 
 use super::args::Product;
+use super::backend::Backend;
 use super::legalise::{prototypes, sections};
 use super::piece::{self, Piece};
 use super::session::Session;
-use crate::llvm::{Machine, Module, crash};
-use crate::target::Arch;
+use super::units::{Grain, Graph, partition};
+use crate::llvm::{Context, Module, crash};
 
 /// Whether ld.lld defines `name`. Sections of `other_objects` are its business.
 pub fn is_built_in(module: &Module, name: &str, other_objects: bool) -> bool {
@@ -22,29 +26,69 @@ pub fn is_built_in(module: &Module, name: &str, other_objects: bool) -> bool {
     ) || sections::bounded_by(name).is_some_and(has_section)
 }
 
-pub fn emit(module: &Module, machine: &Machine, arch: &Arch, as_text: bool) -> Result<Bytes> {
-    let mut failure = "cannot compile the program".to_owned();
-    if arch.name().starts_with("gfx6") {
-        failure += &format!(" for {arch}, which lacks the generic pointers that C needs");
-    }
-    let emit = || {
-        prototypes::adapt_calls(module);
-        module.verify()?;
-        if as_text { machine.emit_assembly(module) } else { machine.emit_object(module) }
-    };
-    Ok(crash::reported_as(&failure, emit).context(failure.clone())?.into())
-}
-
-pub fn join(session: &Session, pieces: &[Piece]) -> Result<Bytes> {
+/// Compiles `module`, if there is one, and joins it with the user's objects.
+pub fn link(session: &Session, backend: &Backend, module: Option<&Module>, mut pieces: Vec<Piece>) -> Result<Bytes> {
     let code = &session.options.code;
-    piece::write_all(session, pieces, "o")?;
     let mut command = Command::new(&session.llvm.lld);
     command.args(if code.product == Product::Relocatable { &["-r"][..] } else { &["-shared", "--no-undefined"] });
-    command.args(["--threads=1", "-o", "image", &format!("@{}", piece::LIST)]).args(&code.lld).args(&code.unknown);
-    command.args(code.allow_duplicates.then_some("--allow-multiple-definition"));
-    let (status, said) = session.run(&mut command)?;
-    let said = piece::name_files(said.trim_end(), pieces, "o");
+    command.args(["--threads=1", "-o", "image", "/dev/stdin"]).args(&code.lld).args(&code.unknown);
+    // ld.lld takes longer to start than to link, so it starts now and waits for a script that names its inputs.
+    let lld = session.start(command.args(code.allow_duplicates.then_some("--allow-multiple-definition")))?;
+    if let Some(module) = module {
+        pieces.extend(compile_units(session, backend, module)?);
+    }
+    let list = piece::write_all(session, &pieces, "o")?;
+    let (status, said) = session.timing.phase("ld.lld", || lld.finish(&format!("INPUT({list})")))?;
+    let said = piece::name_files(said.trim_end(), &pieces, "o");
     ensure!(status.success(), "ld.lld failed ({status})\n{said}");
     said.lines().for_each(|line| session.remark(line));
     session.read_scratch("image")
+}
+
+fn compile_units(session: &Session, backend: &Backend, module: &Module) -> Result<Vec<Piece>> {
+    let graph = Graph::of(module);
+    let units = partition(module, &graph, graph.independent_parts(), &[], Grain::choose(module, session.isolate), "");
+    if units.len() <= 1 {
+        return Ok(vec![Piece {
+            name: "the bitcode".to_owned(),
+            code: compile(session, backend, module, "the program")?,
+        }]);
+    }
+    let program = module.to_bitcode();
+    session.jobs.map(
+        &units,
+        |unit| unit.weight,
+        |index, unit| {
+            let bitcode = session.timing.phase("split", || unit.extract(&program, ""))?;
+            session.save_temp(&format!("unit{index}.bc"), || &bitcode)?;
+            let make = || compile(session, backend, &Context::default().parse(&bitcode)?, &unit.description);
+            Ok(Piece {
+                name: unit.description.clone(),
+                code: session.cached(session.key(&("object", backend, &bitcode)), make)?,
+            })
+        },
+    )
+}
+
+/// An object, or assembly if that is what the link is for.
+pub fn compile(session: &Session, backend: &Backend, module: &Module, description: &str) -> Result<Bytes> {
+    let mut failure = format!("cannot compile {description}");
+    if backend.arch.name().starts_with("gfx6") {
+        failure += &format!(" for {}, which lacks the generic pointers that C needs", backend.arch);
+    }
+    let emit = || {
+        let machine = backend.machine(session)?;
+        prototypes::adapt_calls(module);
+        module.verify()?;
+        if session.options.code.product == Product::Assembly {
+            machine.emit_assembly(module)
+        } else {
+            machine.emit_object(module)
+        }
+    };
+    Ok(session
+        .timing
+        .phase("write machine code", || crash::reported_as(&failure, emit))
+        .context(failure.clone())?
+        .into())
 }

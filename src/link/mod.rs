@@ -21,6 +21,7 @@ mod report;
 mod resolve;
 mod session;
 mod timing;
+mod units;
 pub mod worker;
 
 use std::path::PathBuf;

@@ -5,24 +5,21 @@ use bytes::Bytes;
 
 use super::session::Session;
 
-/// The scratch file that lists the pieces' files, one a line.
-pub const LIST: &str = "inputs.txt";
-
 pub struct Piece {
     /// What to call it in a message.
     pub name: String,
     pub code: Bytes,
 }
 
-/// Writes the pieces and their [`LIST`]. nvlink goes by the `extension`.
-pub fn write_all(session: &Session, pieces: &[Piece], extension: &str) -> Result<()> {
+/// Writes the pieces, and gives their files, one a line. nvlink goes by the `extension`.
+pub fn write_all(session: &Session, pieces: &[Piece], extension: &str) -> Result<String> {
     let mut list = String::new();
     for (index, piece) in pieces.iter().enumerate() {
         let file = format!("piece{index}.{extension}");
         session.write_scratch(&file, &piece.code)?;
         list += &(file + "\n");
     }
-    session.write_scratch(LIST, list)
+    Ok(list)
 }
 
 /// Puts the pieces' names in place of their files' in a tool's message.

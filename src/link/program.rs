@@ -41,7 +41,10 @@ impl Program<'_> {
         self.check_objects(&resolver)?;
         let has_bitcode = resolver.included_objects().any(|(_, object)| object.is_bitcode());
         if !has_bitcode && matches!(self.product(), Product::Image | Product::Relocatable) {
-            return self.join(&resolver, Vec::new(), None);
+            return match backend.triple() {
+                Triple::Nvptx => self.join_cubins(&resolver, Vec::new(), None),
+                Triple::Amdgpu => amdgpu::link(session, backend, None, given_pieces(&resolver)),
+            };
         }
         let machine = backend.machine(session)?;
         // The process ends with the link, and freeing a large module takes time.
@@ -76,7 +79,10 @@ impl Program<'_> {
             Triple::Nvptx => {
                 self.emit_nvptx(&module, Compiler { session, backend, unfinished, salt: &salt }, &resolver, precompiled)
             }
-            Triple::Amdgpu => self.emit_amdgpu(&module, &machine, &resolver),
+            Triple::Amdgpu if self.product() == Product::Assembly => {
+                amdgpu::compile(session, backend, &module, "the program")
+            }
+            Triple::Amdgpu => amdgpu::link(session, backend, Some(&module), given_pieces(&resolver)),
         }
     }
 
@@ -213,32 +219,21 @@ impl Program<'_> {
             precompiled = self.precompile(resolver, precompiled.into_keys().collect(), register_limit)?;
         }
         pieces.extend(precompiled.into_values().map(|member| Piece { name: member.name, code: member.bytes }));
-        self.join(resolver, pieces, Some(module.context()))
+        self.join_cubins(resolver, pieces, Some(module.context()))
     }
 
-    fn emit_amdgpu(&self, module: &Module, machine: &Machine, resolver: &Resolver) -> Result<Bytes> {
-        let as_text = self.product() == Product::Assembly;
-        let code = self
-            .session
-            .timing
-            .phase("write machine code", || amdgpu::emit(module, machine, &self.backend.arch, as_text))?;
-        if as_text { Ok(code) } else { self.join(resolver, vec![Piece { name: "the bitcode".to_owned(), code }], None) }
-    }
-
-    /// The last stage, for what was `compiled` here and the user's machine code.
-    fn join(&self, resolver: &Resolver, compiled: Vec<Piece>, context: Option<&Context>) -> Result<Bytes> {
-        let given =
-            machine_code(resolver).map(|object| Piece { name: object.name.clone(), code: object.bytes.clone() });
-        let pieces: Vec<_> = given.chain(compiled).collect();
-        let Self { session, backend, .. } = *self;
-        match backend.triple() {
-            Triple::Amdgpu => session.timing.phase("ld.lld", || amdgpu::join(session, &pieces)),
-            Triple::Nvptx => match session.timing.phase("nvlink", || nvptx::join(session, backend, pieces))? {
-                Outcome::Image(image) => Ok(image),
-                Outcome::Undefined(names) => Err(report::undefined(resolver, names, context)),
-            },
+    /// nvlink joins what was `compiled` here and the user's machine code.
+    fn join_cubins(&self, resolver: &Resolver, compiled: Vec<Piece>, context: Option<&Context>) -> Result<Bytes> {
+        let pieces = given_pieces(resolver).into_iter().chain(compiled).collect();
+        match self.session.timing.phase("nvlink", || nvptx::join(self.session, self.backend, pieces))? {
+            Outcome::Image(image) => Ok(image),
+            Outcome::Undefined(names) => Err(report::undefined(resolver, names, context)),
         }
     }
+}
+
+fn given_pieces(resolver: &Resolver) -> Vec<Piece> {
+    machine_code(resolver).map(|object| Piece { name: object.name.clone(), code: object.bytes.clone() }).collect()
 }
 
 fn machine_code(resolver: &Resolver) -> impl Iterator<Item = &Object> {

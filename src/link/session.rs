@@ -1,8 +1,9 @@
 //! What every stage of one link shares: the toolchain, the job limit, the cache and the scratch folder.
 
 use std::hash::Hash;
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -160,14 +161,31 @@ impl Session {
         if self.options.save_temps { self.write_scratch(name, bytes()) } else { Ok(()) }
     }
 
-    /// Runs a tool in the scratch folder, so that no temporary path can get into what it writes.
-    /// Gives all that it printed.
+    /// Runs a tool to its end, and gives all that it printed.
     pub fn run(&self, command: &mut Command) -> Result<(ExitStatus, String)> {
+        self.start(command)?.finish("")
+    }
+
+    /// Starts a tool in the scratch folder, so that no temporary path can get into what it writes.
+    pub fn start(&self, command: &mut Command) -> Result<Tool> {
         if self.options.verbose || self.options.dry_run {
             eprintln!("{command:?}");
         }
-        let output = command.current_dir(&self.scratch).env("TMPDIR", &self.scratch).stdin(Stdio::null()).output();
-        let output = output.with_context(|| format!("cannot run {}", command.get_program().display()))?;
+        command.current_dir(&self.scratch).env("TMPDIR", &self.scratch);
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        child.map(Tool).with_context(|| format!("cannot run {}", command.get_program().display()))
+    }
+}
+
+/// A running tool. If it is dropped, the tool sees the end of its input.
+pub struct Tool(Child);
+
+impl Tool {
+    /// Sends `input` and waits. Gives all that the tool printed.
+    pub fn finish(mut self, input: &str) -> Result<(ExitStatus, String)> {
+        // A tool that has stopped reading says why itself.
+        let _ = self.0.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+        let output = self.0.wait_with_output()?;
         Ok((output.status, String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()))
     }
 }

@@ -8,6 +8,8 @@ mod conformance;
 mod downloads;
 mod driver;
 mod install;
+mod link_amdgpu;
 mod link_errors;
+mod link_limits;
 mod link_options;
 mod loader;

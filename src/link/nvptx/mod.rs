@@ -1,13 +1,10 @@
 //! From the merged module to an NVIDIA image: units, PTX, ptxas, nvlink.
 
-mod graph;
 mod nvlink;
-mod partition;
 mod ptx;
 pub mod ptxas;
 mod registers;
 pub mod runtime;
-mod unit;
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -18,8 +15,8 @@ use super::backend::Backend;
 use super::legalise::{self, constructors};
 use super::piece::Piece;
 use super::session::Session;
+use super::units::{Grain, Graph, partition};
 use crate::llvm::Module;
-use graph::Graph;
 
 /// Whether LLVM's back end or nvlink resolves `name`.
 pub fn is_built_in(name: &str) -> bool {
@@ -46,8 +43,8 @@ impl Compiler<'_> {
             legalise::before_splitting(module)?;
             let graph = Graph::of(module);
             let limits = registers::Limits::new(&graph, outer_limit, &backend.ptxas_options);
-            let grain = partition::Grain::choose(module, session.isolate);
-            let units = partition::partition(module, &graph, &limits.by_node, grain, self.salt);
+            let grain = Grain::choose(module, session.isolate);
+            let units = partition(module, &graph, graph.single_definitions(), &limits.by_node, grain, self.salt);
             anyhow::Ok((units, limits, module.to_bitcode()))
         })?;
         let pieces = session.jobs.map(

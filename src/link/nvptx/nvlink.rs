@@ -24,11 +24,11 @@ pub fn join(session: &Session, backend: &Backend, mut pieces: Vec<Piece>) -> Res
         let ptx = format!(".version {}.{}\n.target {}\n.address_size 64\n", newest / 10, newest % 10, backend.arch);
         pieces.push(Piece { code: ptxas::assemble(session, backend, ptx.as_bytes(), None, "empty", &name)?, name });
     }
-    piece::write_all(session, &pieces, "cubin")?;
+    session.write_scratch("inputs.txt", piece::write_all(session, &pieces, "cubin")?)?;
 
     let code = &session.options.code;
     let mut command = Command::new(&session.cuda()?.nvlink);
-    command.args(["-arch", backend.arch.name(), "-suppress-stack-size-warning", "-optf", piece::LIST, "-o", "image"]);
+    command.args(["-arch", backend.arch.name(), "-suppress-stack-size-warning", "-optf", "inputs.txt", "-o", "image"]);
     command.args(backend.fully_debuggable.then_some("-g")).args((code.product == Product::Relocatable).then_some("-r"));
     let (status, said) = session.run(command.args(&code.nvlink))?;
     let name_inputs = |line: &str| piece::name_files(line, &pieces, "cubin");

@@ -1,6 +1,6 @@
 //! Launch bounds reach across units: nvlink refuses a kernel that calls anything with more registers than it may have.
 
-use super::graph::Graph;
+use crate::link::units::Graph;
 use crate::llvm::Function;
 
 const MOST_REGISTERS: u32 = 255;

@@ -1,4 +1,4 @@
-//! Assigns definitions to units by name, not by position, so that one edit changes one unit.
+//! Groups clusters of definitions into units of a similar weight.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -43,20 +43,30 @@ impl Grain {
     }
 }
 
-/// A definition, with the variables that only it uses.
 struct Cluster {
     hash: u64,
     members: Vec<usize>,
     weight: usize,
 }
 
+/// `limits` has the register limit of each node, if there are any. A unit has one limit.
+///
 /// Also promotes the locals that units share: otherwise each would silently get its own copy of a static variable.
-pub fn partition(module: &Module, graph: &Graph, limits: &[Option<u32>], grain: Grain, salt: &str) -> Vec<Unit> {
+pub fn partition(
+    module: &Module,
+    graph: &Graph,
+    clusters: Vec<Vec<usize>>,
+    limits: &[Option<u32>],
+    grain: Grain,
+    salt: &str,
+) -> Vec<Unit> {
     let tightest = limits.iter().flatten().min().copied();
     let mut by_limit: BTreeMap<Option<u32>, Vec<Cluster>> = BTreeMap::new();
-    for cluster in clusters(graph) {
-        let limit = if matches!(grain, Grain::Whole) { tightest } else { limits[cluster.members[0]] };
-        by_limit.entry(limit).or_default().push(cluster);
+    for members in clusters {
+        let limit = if matches!(grain, Grain::Whole) { tightest } else { limits.get(members[0]).copied().flatten() };
+        let hash = FxBuildHasher.hash_one(graph.nodes[members[0]].global.name());
+        let weight = members.iter().map(|&member| graph.nodes[member].weight).sum();
+        by_limit.entry(limit).or_default().push(Cluster { hash, members, weight });
     }
     let mut units = Vec::new();
     for (register_limit, mut clusters) in by_limit {
@@ -71,28 +81,6 @@ pub fn partition(module: &Module, graph: &Graph, limits: &[Option<u32>], grain: 
         }
     }
     units
-}
-
-fn clusters(graph: &Graph) -> Vec<Cluster> {
-    let mut referrers = vec![0usize; graph.nodes.len()];
-    graph.nodes.iter().flat_map(|node| &node.references).for_each(|&index| referrers[index] += 1);
-    let follows = |index: usize| {
-        let global = graph.nodes[index].global;
-        referrers[index] == 1 && global.is_local() && global.as_variable().is_some()
-    };
-    let gather = |first: usize| {
-        let (mut members, mut next) = (vec![first], 0);
-        while let Some(&member) = members.get(next) {
-            members.extend(graph.nodes[member].references.iter().copied().filter(|&index| follows(index)));
-            next += 1;
-        }
-        let weight = members.iter().map(|&member| graph.nodes[member].weight).sum();
-        Cluster { hash: FxBuildHasher.hash_one(graph.nodes[first].global.name()), members, weight }
-    };
-    (0..graph.nodes.len())
-        .filter(|&index| graph.nodes[index].global.is_definition() && !follows(index))
-        .map(gather)
-        .collect()
 }
 
 /// Splits on one bit of the hash after another, so a group changes only when its own members do.

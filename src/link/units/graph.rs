@@ -33,6 +33,7 @@ impl<'c> Graph<'c> {
                 let bytes = if value == value.ty().zero() { 0 } else { module.size_of(value.ty()) };
                 node.weight = (bytes / BYTES_PER_INSTRUCTION) as usize;
             }
+            global.as_alias().into_iter().for_each(|alias| alias.target().visit_globals(&mut refer));
             for instruction in global.as_function().into_iter().flat_map(|function| function.instructions()) {
                 let constants = instruction.operands().into_iter().filter_map(|operand| operand.as_constant());
                 constants.for_each(|constant| constant.visit_globals(&mut refer));
