@@ -68,7 +68,8 @@ fn locate(message: &str, ptx: &str) -> String {
     let located = || {
         let (number, complaint) = message.split_once(", line ")?.1.split_once("; ")?;
         let earlier = ptx.lines().take(number.parse().ok()?);
-        let function = earlier.filter_map(|line| line.split_once("// -- Begin function ")).last()?.1;
+        let head = earlier.filter(|line| line.split(' ').any(|word| word == ".entry" || word == ".func")).last()?;
+        let function = head.rsplit_once('(')?.0.rsplit(' ').next()?;
         Some(format!("in {}, at line {number} of the PTX: {complaint}", demangle(function.trim_end_matches('$'))))
     };
     located().unwrap_or_else(|| message.to_owned())
