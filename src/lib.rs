@@ -6,6 +6,7 @@ pub mod driver;
 pub mod env;
 pub mod link;
 pub mod llvm;
+pub mod offload;
 pub mod response;
 pub mod run;
 pub mod store;

@@ -37,6 +37,18 @@ pub fn read(file: &Path) -> Result<Vec<OsString>> {
     Ok(split(text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&text)))
 }
 
+/// Writes `args` to `file`, and gives the argument that stands for them.
+pub fn write(file: &Path, args: &[OsString]) -> Result<OsString> {
+    let mut text = Vec::new();
+    for arg in args {
+        let escaped =
+            arg.as_bytes().iter().flat_map(|byte| b"\"\\".contains(byte).then_some(b'\\').into_iter().chain([*byte]));
+        text.extend([b'"'].into_iter().chain(escaped).chain(*b"\"\n"));
+    }
+    fs_err::write(file, text)?;
+    Ok(OsString::from_iter(["@".as_ref(), file.as_os_str()]))
+}
+
 /// Splits at white space. Either kind of quote protects it, and a backslash protects any character.
 pub fn split(text: &[u8]) -> Vec<OsString> {
     let mut words = Vec::new();
@@ -66,6 +78,12 @@ mod tests {
     #[test]
     fn quotes_and_backslashes_protect_text() {
         assert_eq!(split(b" a\\ b\r\n\"it's\" 'x y'z \"\\\"\" ''"), ["a b", "it's", "x yz", "\"", ""]);
+    }
+
+    #[test]
+    fn written_arguments_read_back() {
+        let (dir, args) = (tempfile::tempdir().unwrap(), ["a b", "", "\"it's\"\\", "\n"].map(OsString::from));
+        assert_eq!(expand(vec![write(&dir.path().join("file"), &args).unwrap()]).unwrap(), args);
     }
 
     #[test]

@@ -97,6 +97,30 @@ impl Arch {
             _ => false,
         }
     }
+
+    /// The same for bitcode or PTX, which also serves later NVIDIA families and the members of a generic AMD processor.
+    pub fn bitcode_serves(&self, program: &Self) -> bool {
+        match (self.sm(), program.sm()) {
+            (Some((built, "")), Some((wanted, _))) => built <= wanted,
+            (None, None) if program.generic_processor() == Some(self.processor()) => {
+                self.features().all(|needed| program.features().any(|feature| feature == needed))
+            }
+            _ => self.serves(program),
+        }
+    }
+
+    /// The generic AMD processor whose code runs on this one.
+    pub fn generic_processor(&self) -> Option<&'static str> {
+        Some(match self.processor().strip_prefix("gfx")?.as_bytes() {
+            b"900" | b"902" | b"904" | b"906" | b"909" | b"90c" => "gfx9-generic",
+            b"942" | b"950" => "gfx9-4-generic",
+            [b'1', b'0', b'1', _] => "gfx10-1-generic",
+            [b'1', b'0', b'3', _] => "gfx10-3-generic",
+            [b'1', b'1', b'0' | b'5', _] => "gfx11-generic",
+            [b'1', b'2', b'0', _] => "gfx12-generic",
+            _ => return None,
+        })
+    }
 }
 
 impl FromStr for Arch {

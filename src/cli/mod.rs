@@ -81,6 +81,11 @@ fn run_tool(name: &str, args: impl Iterator<Item = OsString>) -> Option<ExitCode
     if matches!(name, "clang-nvlink-wrapper" | "nvlink" | "ld.lld") {
         return Some(link::main(args.collect()));
     }
+    match name {
+        "clang-linker-wrapper" => return Some(report(crate::offload::wrap(args.collect()))),
+        "llvm-offload-binary" => return Some(report(crate::offload::packager::main(args.collect()))),
+        _ => {}
+    }
     let (triple, language) = match name.rsplit_once('-')? {
         (triple, "cc") => (triple, Language::C),
         (triple, "c++") => (triple, Language::Cxx),

@@ -1,5 +1,6 @@
 //! `cc` and `c++`: clang, with the sysroots and our linker in place.
 
+mod offload;
 mod request;
 
 use std::ffi::OsString;
@@ -26,8 +27,8 @@ pub fn command(settings: &Settings, language: Language, args: Vec<OsString>) -> 
     let mode = (language == Language::Cxx).then_some("--driver-mode=g++");
     let Some(triple) = request.triple else {
         let mut command = Command::new(&llvm.clang);
-        command.args(mode).args(args);
-        return Ok(command);
+        command.args(mode);
+        return offload::command(settings, &llvm, &request, command, args);
     };
     let arch = choose_arch(&request, triple, &llvm)?;
     let prefix = sysroot::ensure(settings, &llvm, triple, &components(&request, language))?;
@@ -105,29 +106,13 @@ impl DeviceJob<'_> {
             args.extend(["-idirafter".into(), headers.into()]);
         }
         if request.links() {
-            args.push(joined("-B", &linker_links(&self.settings.home)?));
+            args.push(joined("-B", &links_to_self(&self.settings.home, &LINKERS)?));
             if request.start_files {
                 args.extend(["-Xlinker".into(), self.prefix.lib_dir(self.triple).join("crt1.o").into()]);
             }
         }
         if self.triple == Triple::Nvptx {
-            args.extend(self.cuda_defaults()?);
-        }
-        Ok(args)
-    }
-
-    fn cuda_defaults(&self) -> Result<Vec<OsString>> {
-        let needs_ptx_90 = matches!(self.arch.as_ref().and_then(Arch::sm), Some((88 | 110, _)));
-        let mut ptx = if needs_ptx_90 { 90 } else { 88 };
-        let runs_ptxas = self.request.machine_code && matches!(self.request.stage, Stage::Object | Stage::Link);
-        if self.settings.cuda.is_some() && !needs_ptx_90 || runs_ptxas && !self.request.names_cuda {
-            ptx = ptx.min(toolchain::cuda(self.settings)?.max_ptx);
-        }
-        let mut args = vec![format!("--cuda-feature=+ptx{ptx}").into(), "-Wno-unknown-cuda-version".into()];
-        if !self.request.names_cuda {
-            // Naming the folder keeps clang from any other CUDA on the machine.
-            let root = toolchain::cuda_root(self.settings)?;
-            args.extend([joined("--cuda-path=", &root), joined("-B", &root.join("bin"))]);
+            args.extend(cuda_options(self.settings, request, self.arch.as_slice(), request.machine_code)?);
         }
         Ok(args)
     }
@@ -159,11 +144,28 @@ impl DeviceJob<'_> {
     }
 }
 
-/// A folder in which both device linkers are this very executable, whichever one installed the prefix.
-fn linker_links(home: &Home) -> Result<PathBuf> {
+/// The PTX version and the toolkit for code that uses none of CUDA's headers.
+fn cuda_options(settings: &Settings, request: &Request, archs: &[Arch], machine_code: bool) -> Result<Vec<OsString>> {
+    let needs_ptx_90 = archs.iter().any(|arch| matches!(arch.sm(), Some((88 | 110, _))));
+    let mut ptx = if needs_ptx_90 { 90 } else { 88 };
+    let runs_ptxas = machine_code && matches!(request.stage, Stage::Object | Stage::Link);
+    if settings.cuda.is_some() && !needs_ptx_90 || runs_ptxas && !request.names_cuda {
+        ptx = ptx.min(toolchain::cuda(settings)?.max_ptx);
+    }
+    let mut args = vec![format!("--cuda-feature=+ptx{ptx}").into(), "-Wno-unknown-cuda-version".into()];
+    if !request.names_cuda {
+        // Naming the folder keeps clang from any other CUDA on the machine.
+        let root = toolchain::cuda_root(settings)?;
+        args.extend([joined("--cuda-path=", &root), joined("-B", &root.join("bin"))]);
+    }
+    Ok(args)
+}
+
+/// A folder in which each of `names` is this very executable, whichever one installed the prefix.
+fn links_to_self(home: &Home, names: &[&str]) -> Result<PathBuf> {
     let executable = std::env::current_exe().context("cannot find gpuroot's own executable")?;
-    let dir = home.linkers_dir().join(store::key([executable.as_os_str().as_encoded_bytes()]));
-    for name in LINKERS {
+    let dir = home.linkers_dir().join(store::key([executable.as_os_str().as_encoded_bytes(), names[0].as_bytes()]));
+    for name in names {
         store::symlink_atomic(&executable, &dir.join(name))?;
     }
     Ok(dir)

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::offload::Offload;
 use crate::response;
 use crate::target::{Arch, Triple};
 
@@ -46,6 +47,8 @@ pub struct Request {
     /// `None` for the host, or any other target that is no GPU.
     pub triple: Option<Triple>,
     pub processor: Option<Processor>,
+    pub names_target: bool,
+    pub offload: Offload,
     pub stage: Stage,
     pub has_inputs: bool,
     pub has_cxx_input: bool,
@@ -83,6 +86,8 @@ impl Request {
         let mut request = Self {
             triple: None,
             processor: None,
+            names_target: false,
+            offload: Offload::default(),
             stage: Stage::Link,
             has_inputs: false,
             has_cxx_input: false,
@@ -111,6 +116,7 @@ impl Request {
                 processor = Some(name);
             } else {
                 request.note_option(arg);
+                request.offload.note_option(arg, value);
             }
         }
         request.choose_target(target, processor)?;
@@ -125,6 +131,7 @@ impl Request {
         let path = Path::new(input);
         let is_header = path.extension().is_some_and(|end| ["h", "hh", "hpp", "hxx"].iter().any(|h| end == *h));
         self.has_inputs = true;
+        self.offload.note_input(path, language);
         self.has_cxx_input |= language.starts_with("c++") || Language::of_file(path) == Some(Language::Cxx);
         self.has_linkable_input |= !(language.ends_with("-header") || language == "none" && is_header);
     }
@@ -155,6 +162,7 @@ impl Request {
     }
 
     fn choose_target(&mut self, target: Option<&str>, processor: Option<&str>) -> Result<()> {
+        self.names_target = target.is_some();
         self.triple = match (target, processor) {
             (Some(target), _) => Triple::recognise(target),
             (None, Some(name)) if name.starts_with("sm_") || name.starts_with("gfx") => {
@@ -176,12 +184,17 @@ pub fn for_clang(args: Vec<OsString>) -> (Vec<OsString>, Vec<OsString>) {
     // For a GPU, clang would call these unused.
     const LINK_OPTIONS: [&str; 6] =
         ["-nodefaultlibs", "-nolibc", "-nostartfiles", "-nostdlib", "-nostdlib++", "-shared"];
+    split_at_inputs(args, |option| processor_of(option).is_none() && !LINK_OPTIONS.contains(&option))
+}
+
+/// The arguments before any `--` that are to be kept, each with its value, and all from there on.
+pub fn split_at_inputs(args: Vec<OsString>, keep: impl Fn(&str) -> bool) -> (Vec<OsString>, Vec<OsString>) {
     let mut options = Vec::new();
     let mut args = args.into_iter().peekable();
     while let Some(arg) = args.next_if(|arg| arg != "--") {
         let text = arg.to_string_lossy();
-        if processor_of(&text).is_none() && !LINK_OPTIONS.contains(&&*text) {
-            let value = takes_value(&text).then(|| args.next()).flatten();
+        let value = takes_value(&text).then(|| args.next()).flatten();
+        if keep(&text) {
             options.extend([arg].into_iter().chain(value));
         }
     }

@@ -42,6 +42,10 @@ use program::Program;
 use renames::Renames;
 use resolve::Resolver;
 use session::Session;
+pub(crate) use {
+    inputs::archive, jobs::inherited_jobserver, output::write as write_output, report::defined_names,
+    session::load_llvm,
+};
 
 /// Compiles the installed cold runtime for `arch`, so that no link has to. AMDGPU has none.
 pub fn precompile(settings: &Settings, arch: &Arch) -> Result<()> {

@@ -1,12 +1,15 @@
 //! Errors about symbols: all of them in one run, sorted, each with where it comes from.
 
 use anyhow::{Error, anyhow};
+use bytes::Bytes;
 
+use super::inputs::{self, Member};
 use super::legalise::late_calls;
 use super::object::{Object, Origin, demangle};
 use super::resolve::Resolver;
 use crate::llvm::{Context, Value};
 use crate::target::Triple;
+use crate::toolchain::Llvm;
 
 const MOST_ERRORS: usize = 20;
 const MOST_REFERRERS: usize = 3;
@@ -81,6 +84,13 @@ pub fn undefined(resolver: &Resolver, mut names: Vec<String>, context: Option<&C
         text
     };
     join(names.iter().take(MOST_ERRORS).map(describe).collect(), names.len())
+}
+
+/// What a device object defines, in the words of [`undefined`]. One that cannot be read defines nothing.
+pub fn defined_names(bytes: &Bytes, llvm: &Llvm) -> Vec<String> {
+    let member = Member { name: "a device image".to_owned(), bytes: bytes.clone(), origin: Origin::User };
+    let symbols = inputs::read_object(member, true, llvm).into_iter().flatten().flat_map(|object| object.symbols);
+    symbols.filter(|symbol| symbol.role.is_definition()).map(|symbol| demangle(&symbol.name)).collect()
 }
 
 /// Reads the object again, as inlining has blurred in the merged module who asked for what.

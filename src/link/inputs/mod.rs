@@ -1,6 +1,6 @@
 //! Finds the input files, and tells by their content what they are.
 
-mod archive;
+pub mod archive;
 mod bitcode;
 mod bitstream;
 pub mod elf;

@@ -1,0 +1,248 @@
+//! clang as a host compiler, with what OpenMP, CUDA and HIP need in place.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::request::{self, Request, Stage};
+use super::{check_arch, cuda_options, joined, links_to_self, quietly};
+use crate::target::{Arch, Triple};
+use crate::toolchain::{self, Llvm, Settings};
+use crate::{response, run, store, sysroot};
+
+/// The programs that clang starts for offloading, and that gpuroot stands in for.
+const TOOLS: [&str; 2] = ["clang-linker-wrapper", "llvm-offload-binary"];
+
+/// The include guards of clang's headers that send maths to the vendors' libraries. Without them it goes to libm.
+const VENDOR_MATHS: [&str; 5] = [
+    "__CLANG_CUDA_MATH_H__",
+    "__CLANG_CUDA_CMATH_H__",
+    "__CLANG_CUDA_COMPLEX_BUILTINS",
+    "__CLANG_HIP_MATH_H__",
+    "__CLANG_HIP_CMATH_H__",
+];
+
+const HEADERS: [(&str, &str); 2] = [
+    ("gpuroot_assumptions.h", include_str!("../../recipes/offload/assumptions.h")),
+    // clang includes this part of cuRAND in every CUDA file, whether the toolkit has it or not.
+    ("curand_mtgp32_kernel.h", ""),
+];
+
+/// What a command line says about offloading.
+#[derive(Debug, Default)]
+pub struct Offload {
+    openmp: bool,
+    other_openmp_runtime: bool,
+    cuda: bool,
+    hip: bool,
+    /// `--offload-arch` and its negation, in order, each with whether it adds.
+    archs: Vec<(String, bool)>,
+    /// From `-fopenmp-targets`.
+    triples: Vec<Triple>,
+    /// An option for one part of the build names an architecture.
+    has_inner_arch: bool,
+    relocatable_code: bool,
+    machine_code: bool,
+    vendor_libraries: bool,
+    ptxas_options: Vec<String>,
+    /// Macros for the header of assumptions.
+    assumptions: Vec<String>,
+}
+
+fn arch_option(option: &str) -> Option<(&str, bool)> {
+    let (name, list) = option.split_once('=')?;
+    let adds = matches!(name, "--offload-arch" | "--cuda-gpu-arch");
+    (adds || matches!(name, "--no-offload-arch" | "--no-cuda-gpu-arch")).then_some((list, adds))
+}
+
+impl Offload {
+    pub(super) fn note_input(&mut self, path: &Path, language: &str) {
+        let kind = if language == "none" { path.extension().unwrap_or_default() } else { language.as_ref() };
+        self.cuda |= kind == "cu" || kind == "cuda";
+        self.hip |= kind == "hip";
+    }
+
+    pub(super) fn note_option(&mut self, option: &str, value: Option<&str>) {
+        if let Some((list, adds)) = arch_option(option) {
+            self.archs.extend(list.split(',').map(|name| (name.to_owned(), adds)));
+        }
+        self.has_inner_arch |= value.is_some_and(|value| value.starts_with("-march=") || arch_option(value).is_some());
+        match option.split_once('=').unwrap_or((option, "")) {
+            ("-fopenmp", runtime) => {
+                (self.openmp, self.other_openmp_runtime) = (true, !matches!(runtime, "" | "libomp"))
+            }
+            ("-fno-openmp", _) => self.openmp = false,
+            ("-fopenmp-targets" | "--offload-targets", list) => {
+                self.triples.extend(list.split(',').filter_map(Triple::recognise))
+            }
+            ("-fgpu-rdc" | "-fcuda-rdc", _) => self.relocatable_code = true,
+            ("-fno-gpu-rdc" | "-fno-cuda-rdc", _) => self.relocatable_code = false,
+            ("-fno-offload-lto", _) => self.machine_code = true,
+            ("-foffload-lto", _) => self.machine_code = false,
+            ("--offloadlib", _) => self.vendor_libraries = true,
+            ("-Xcuda-ptxas", _) => self.ptxas_options.extend(value.map(str::to_owned)),
+            ("-fopenmp-target-debug", level) => {
+                self.assumptions.push(format!("debug_kind={}", if level.is_empty() { "1" } else { level }));
+            }
+            ("-fopenmp-target-fast", _) => {
+                self.assumptions.extend(["assume_no_thread_state", "assume_no_nested_parallelism"].map(String::from));
+            }
+            (name, _) if name.starts_with("-fopenmp-assume-") => {
+                self.assumptions.push(name["-fopenmp-".len()..].replace('-', "_"));
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether clang will compile target regions for a GPU.
+    fn has_target_regions(&self) -> bool {
+        self.openmp && (!self.triples.is_empty() || !self.archs.is_empty() && !self.cuda && !self.hip)
+    }
+
+    /// The architectures that are asked for, with `all` and `native` spelt out.
+    fn archs(&self, settings: &Settings, llvm: &Llvm) -> Result<Vec<Arch>> {
+        let native = [("native".to_owned(), true)];
+        let needs_native = self.triples == [Triple::Nvptx] && self.archs.is_empty() && !self.has_inner_arch;
+        let mut archs = Vec::new();
+        for (name, adds) in if needs_native { &native[..] } else { &self.archs } {
+            let named = match name.as_str() {
+                "all" if !adds => archs.clone(),
+                "all" => self.every_arch(settings, llvm)?,
+                "native" => vec![run::Gpu::open()?.arch()?],
+                name => {
+                    let arch: Arch = name.parse()?;
+                    check_arch(&arch, &llvm.archs(arch.triple())).map(|()| vec![arch])?
+                }
+            };
+            archs.retain(|arch| !named.contains(arch));
+            archs.extend(named.into_iter().filter(|_| *adds));
+        }
+        Ok(archs)
+    }
+
+    /// The plain variant serves an `f` one. AMD's first generation has no flat addresses, and so no runtime.
+    fn every_arch(&self, settings: &Settings, llvm: &Llvm) -> Result<Vec<Arch>> {
+        let is_wanted = |triple| self.triples.is_empty() || self.triples.contains(&triple);
+        let mut archs = Vec::new();
+        if !self.hip && is_wanted(Triple::Nvptx) {
+            let assembled = toolchain::cuda(settings)?.archs;
+            archs.extend(
+                llvm.archs(Triple::Nvptx)
+                    .into_iter()
+                    .filter(|arch| assembled.contains(arch) && *arch == for_front_end(arch)),
+            );
+        }
+        if (self.hip || !self.cuda) && is_wanted(Triple::Amdgpu) {
+            archs.extend(llvm.archs(Triple::Amdgpu).into_iter().filter(|arch| !arch.name().starts_with("gfx6")));
+        }
+        Ok(archs)
+    }
+}
+
+/// The front end refuses the family variants that the back end and ptxas accept.
+fn for_front_end(arch: &Arch) -> Arch {
+    arch.name()
+        .strip_suffix('f')
+        .filter(|_| arch.sm().is_some())
+        .and_then(|plain| plain.parse().ok())
+        .unwrap_or(arch.clone())
+}
+
+pub fn command(
+    settings: &Settings,
+    llvm: &Llvm,
+    request: &Request,
+    mut command: Command,
+    args: Vec<OsString>,
+) -> Result<Command> {
+    let offload = &request.offload;
+    let archs = offload.archs(settings, llvm)?;
+    let has_device_code = offload.has_target_regions() || offload.cuda || offload.hip || !archs.is_empty();
+    // Any link may meet a fat object.
+    let wraps = request.links() && (has_device_code || !request.names_target);
+    let (mut before, mut after): (Vec<OsString>, Vec<OsString>) = Default::default();
+    if wraps || has_device_code {
+        before.push(joined("-B", &links_to_self(&settings.home, &TOOLS)?));
+        settings.export(&mut command);
+    }
+    if offload.openmp
+        && !offload.other_openmp_runtime
+        && request.has_inputs
+        && (has_device_code || !request.names_target)
+    {
+        let runtime = sysroot::host_offload(settings, llvm)?;
+        before.extend(["-idirafter".into(), runtime.include_dir.into()]);
+        if request.links() {
+            after.push(joined("-L", &runtime.lib_dir));
+            after.extend(["-Xlinker".into(), joined("-rpath=", &runtime.lib_dir)]);
+        }
+    }
+    if has_device_code {
+        before.extend(device_options(settings, request, &archs)?);
+        after.extend(archs.iter().map(|arch| format!("--offload-arch={}", for_front_end(arch)).into()));
+    }
+    if wraps {
+        before.push("--offload-link".into());
+        after.extend(link_options(offload, &archs).into_iter().map(Into::into));
+    }
+
+    // The architectures are given again in `after`, even those that a response file names.
+    let args = if offload.archs.is_empty() { args } else { response::expand(args)? };
+    let (options, inputs) =
+        request::split_at_inputs(args, |option| arch_option(option).is_none() && option != "-Xcuda-ptxas");
+    after.extend(offload.ptxas_options.iter().flat_map(|option| ["-Xcuda-ptxas".into(), option.into()]));
+    command.args(quietly(before)).args(options).args(quietly(after)).args(inputs);
+    Ok(command)
+}
+
+/// Defaults for the device's side of a compilation.
+fn device_options(settings: &Settings, request: &Request, archs: &[Arch]) -> Result<Vec<OsString>> {
+    let offload = &request.offload;
+    let mut args: Vec<OsString> = Vec::new();
+    if request.stage != Stage::Assembly && (offload.has_target_regions() || offload.relocatable_code) {
+        args.push("-foffload-lto".into());
+    }
+    if offload.cuda || offload.hip {
+        args.extend(["--offload-new-driver".into(), "-Wno-unknown-cuda-version".into()]);
+        args.extend(["-idirafter".into(), headers(settings)?.into()]);
+    }
+    if !offload.has_target_regions() || offload.cuda || offload.vendor_libraries {
+        args.extend(settings.cuda.iter().map(|toolkit| joined("--cuda-path=", toolkit)));
+        return Ok(args);
+    }
+    args.push("-nogpulib".into());
+    args.extend(VENDOR_MATHS.map(|guard| format!("-D{guard}").into()));
+    if !offload.assumptions.is_empty() {
+        args.extend(["-Xarch_device".into(), joined("-include", &headers(settings)?.join(HEADERS[0].0))]);
+        args.extend(offload.assumptions.iter().map(|name| format!("-D__gpuroot_{name}").into()));
+    }
+    if offload.triples.contains(&Triple::Nvptx) || archs.iter().any(|arch| arch.triple() == Triple::Nvptx) {
+        args.extend(cuda_options(settings, request, archs, offload.machine_code)?);
+    }
+    Ok(args)
+}
+
+/// What clang would not tell the wrapper.
+fn link_options(offload: &Offload, archs: &[Arch]) -> Vec<String> {
+    let mut args: Vec<_> = archs.iter().map(|arch| format!("-Wl,--should-extract={arch}")).collect();
+    let stand_ins = archs.iter().map(for_front_end).filter(|plain| !archs.contains(plain));
+    args.extend(stand_ins.map(|plain| format!("-Wl,--should-not-extract={plain}")));
+    if !offload.has_target_regions() && !offload.cuda {
+        let forwarded = offload.ptxas_options.iter().map(|option| format!("-Xptxas={option}"));
+        args.extend(forwarded.flat_map(|option| [format!("-Xoffload-linker-{}", Triple::Nvptx), option]));
+    }
+    args
+}
+
+fn headers(settings: &Settings) -> Result<PathBuf> {
+    let dir = settings
+        .home
+        .linkers_dir()
+        .join(format!("include-{}", store::key(HEADERS.iter().flat_map(|(name, text)| [name, text]))));
+    store::ensure_dir(&dir, |dir| {
+        HEADERS.iter().try_for_each(|(name, text)| Ok(fs_err::write(dir.join(name), text)?))
+    })?;
+    Ok(dir)
+}

@@ -1,0 +1,67 @@
+//! The device code inside a host file.
+
+use anyhow::{Context as _, Result};
+use bytes::Bytes;
+use memchr::memmem;
+use object::read::elf::{ElfFile64, SectionHeader};
+use object::{Endianness, Object, ObjectSection};
+
+use super::binary::{self, Binary};
+use crate::link;
+use crate::llvm::{Context, crash};
+use crate::toolchain::{self, Settings};
+
+pub const SECTION: &str = ".llvm.offloading";
+/// Lists the kernels and variables that the host looks up in an image.
+pub const ENTRIES: &str = "llvm_offload_entries";
+
+#[derive(Default)]
+pub struct Embedded {
+    pub binaries: Vec<Binary>,
+    /// The host code names a kernel or variable, so it cannot run without an image.
+    pub has_entries: bool,
+}
+
+/// Reads an ELF file, bitcode, or bare offload binaries. Any other file has no device code.
+pub fn read(bytes: &Bytes, name: &str, settings: &Settings) -> Result<Embedded> {
+    let embedded = if bytes.starts_with(binary::MAGIC) {
+        Binary::read_all(bytes).map(|binaries| Embedded { binaries, has_entries: true })
+    } else if bytes.starts_with(b"\x7fELF\x02") {
+        from_elf(bytes)
+    } else if binary::is_bitcode(bytes) && memmem::find(bytes, b"llvm.embedded.object").is_some() {
+        crash::reported_as(&format!("cannot read {name}"), || from_bitcode(bytes, settings))
+    } else {
+        Ok(Embedded::default())
+    };
+    embedded.with_context(|| format!("cannot read {name}"))
+}
+
+fn from_elf(bytes: &Bytes) -> Result<Embedded> {
+    const DAMAGED: &str = "the ELF file is truncated or damaged";
+    const SECTION_TYPE: u32 = 0x6fff_4c0b;
+    let file = ElfFile64::<Endianness>::parse(&bytes[..]).context(DAMAGED)?;
+    let mut embedded = Embedded::default();
+    for section in file.sections() {
+        let name = section.name().context(DAMAGED)?;
+        embedded.has_entries |= name == ENTRIES && section.size() > 0;
+        // What a partial link has finished is under a longer name.
+        if name == SECTION && section.elf_section_header().sh_type(file.endian()).0 == SECTION_TYPE {
+            embedded.binaries.extend(Binary::read_all(&bytes.slice_ref(section.data().context(DAMAGED)?))?);
+        }
+    }
+    Ok(embedded)
+}
+
+fn from_bitcode(bytes: &[u8], settings: &Settings) -> Result<Embedded> {
+    link::load_llvm(&toolchain::llvm(settings)?)?;
+    let (context, mut embedded) = (Context::default(), Embedded::default());
+    let module = context.parse_lazily(bytes)?;
+    for variable in module.variables() {
+        let section = variable.section();
+        embedded.has_entries |= section == ENTRIES;
+        if let Some(content) = variable.initializer().filter(|_| section == SECTION).and_then(|value| value.bytes()) {
+            embedded.binaries.extend(Binary::read_all(&content.into())?);
+        }
+    }
+    Ok(embedded)
+}

@@ -1,0 +1,100 @@
+//! Bundles the linked images as each runtime wants them, in an object that registers them when the program starts.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use bytes::{BufMut, Bytes};
+
+use super::Job;
+use super::binary::{Binary, Model};
+use super::embedded::SECTION;
+use crate::env;
+use crate::store::process;
+use crate::target::Arch;
+
+const SOURCE: &str = include_str!("../../recipes/offload/register.c");
+
+pub struct Bundle {
+    model: Model,
+    pub bytes: Vec<u8>,
+    /// Where each image lies, for a runtime that does not read the bundle itself.
+    places: Vec<std::ops::Range<usize>>,
+}
+
+/// The toolkit that clang compiles CUDA with, by the search that it makes. Its runtime must be able to load the image.
+pub fn cuda_toolkit(job: &Job) -> Result<PathBuf> {
+    let on_path = process::find("ptxas".as_ref())
+        .and_then(|ptxas| Some(ptxas.canonicalize().ok()?.ancestors().nth(2)?.to_owned()));
+    let usual = ["/usr/local/cuda", "/usr"].map(|dir| Some(dir.into()));
+    let places = [job.options.cuda_path.clone(), job.settings.cuda.clone(), on_path].into_iter().chain(usual);
+    let toolkit = places.flatten().find(|dir| dir.join("bin/fatbinary").is_file());
+    toolkit.context("cannot find fatbinary, which CUDA code needs\nhint: name the CUDA toolkit with --cuda-path=DIR")
+}
+
+impl Bundle {
+    pub fn new(job: &Job, model: Model, images: &[(&Arch, &Bytes)]) -> Result<Self> {
+        let (mut bytes, mut places) = (Vec::new(), Vec::new());
+        match model {
+            Model::CUDA => bytes = fatbinary(job, images)?,
+            Model::HIP => bytes = offload_bundle(images),
+            _ => places.extend(images.iter().map(|(arch, image)| {
+                let strings = [("triple", arch.triple().name()), ("arch", arch.name())];
+                let strings = strings.map(|(key, value)| (key.to_owned(), value.to_owned()));
+                Binary::new(model, strings.into(), Bytes::clone(image), "o").write(&mut bytes)
+            })),
+        }
+        Ok(Self { model, bytes, places })
+    }
+
+    /// Compiles the object that holds and registers the bundle.
+    pub fn into_object(self, job: &Job) -> Result<OsString> {
+        let name = self.model.name();
+        fs_err::write(job.scratch.join("register.c"), SOURCE)?;
+        fs_err::write(job.scratch.join(name), self.bytes)?;
+        let places: String =
+            self.places.iter().map(|place| format!("IMAGE({}, {}),", place.start, place.end)).collect();
+        let section = if job.options.relocatable { format!("{SECTION}.relocatable") } else { SECTION.to_owned() };
+        let mut clang = Command::new(&job.llvm.clang);
+        clang.current_dir(&job.scratch).args(job.options.host_triple.iter().map(|triple| format!("--target={triple}")));
+        clang.args(["--no-default-config", "-std=gnu23", "-O1", "-fPIC", "-c", "register.c"]);
+        clang.args([format!("-DMODEL={}", self.model.0), format!("-DBUNDLE=\"{name}\""), format!("-DIMAGES={places}")]);
+        clang.args([format!("-DSECTION=\"{section}\""), format!("-o{name}.o")]);
+        for name in env::HOST_COMPILER_SETTINGS {
+            clang.env_remove(name);
+        }
+        job.run(&mut clang)?;
+        Ok(job.scratch.join(format!("{name}.o")).into())
+    }
+}
+
+fn fatbinary(job: &Job, images: &[(&Arch, &Bytes)]) -> Result<Vec<u8>> {
+    let mut command = Command::new(std::path::absolute(cuda_toolkit(job)?)?.join("bin/fatbinary"));
+    command.current_dir(&job.scratch).args(["-64", "--create", "fatbin"]);
+    for (arch, image) in images {
+        fs_err::write(job.scratch.join(Path::new(arch.name()).with_extension("cubin")), image)?;
+        command.arg(format!("--image3=kind=elf,sm={},file={arch}.cubin", arch.name().trim_start_matches("sm_")));
+    }
+    job.run(&mut command)?;
+    Ok(fs_err::read(job.scratch.join("fatbin"))?)
+}
+
+/// clang-offload-bundler's format: a table of offsets, sizes and names, and then each image on a page of its own.
+fn offload_bundle(images: &[(&Arch, &Bytes)]) -> Vec<u8> {
+    const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+    const PAGE: usize = 4096;
+    let devices = images.iter().map(|(arch, image)| (format!("hip-{}--{arch}", arch.triple()), &image[..]));
+    let parts: Vec<_> = [("host-x86_64-unknown-linux-gnu-".to_owned(), &[][..])].into_iter().chain(devices).collect();
+    let mut bytes = vec![0; MAGIC.len() + 8 + parts.iter().map(|(name, _)| 24 + name.len()).sum::<usize>()];
+    let mut table = MAGIC.to_vec();
+    table.put_u64_le(parts.len() as u64);
+    for (name, image) in parts {
+        bytes.resize(bytes.len().next_multiple_of(PAGE), 0);
+        [bytes.len(), image.len(), name.len()].into_iter().for_each(|field| table.put_u64_le(field as u64));
+        table.put_slice(name.as_bytes());
+        bytes.put_slice(image);
+    }
+    bytes[..table.len()].copy_from_slice(&table);
+    bytes
+}
