@@ -169,7 +169,7 @@ pub fn command(
     }
     if offload.openmp
         && !offload.other_openmp_runtime
-        && request.has_inputs
+        && (request.has_inputs || request.links())
         && (has_device_code || !request.names_target)
     {
         let runtime = sysroot::host_offload(settings, llvm)?;

@@ -12,6 +12,7 @@ pub mod legalise;
 mod merge;
 mod nvptx;
 mod object;
+mod openmp;
 mod optimise;
 mod output;
 mod piece;

@@ -15,6 +15,7 @@ use super::merge::{Extent, Merger};
 use super::nvptx::runtime::Runtime;
 use super::nvptx::{self, Compiler, Outcome};
 use super::object::Object;
+use super::openmp::optimise_and_prune;
 use super::piece::Piece;
 use super::renames::Renames;
 use super::resolve::{ObjectId, Resolver};
@@ -51,7 +52,7 @@ impl Program<'_> {
         let context = ManuallyDrop::new(Context::default());
         let extent = self.extent(&resolver);
         let mut merger = Merger::new(&context, &machine, &backend.arch, self.renames, extent);
-        let precompiled = self.gather(&mut merger, &mut resolver)?;
+        let mut precompiled = self.gather(&mut merger, &mut resolver)?;
         // The set of objects is now final.
         self.check_objects(&resolver)?;
         let module = ManuallyDrop::new(merger.module);
@@ -65,9 +66,14 @@ impl Program<'_> {
             if self.product() == Product::Relocatable { Key::of(&module.to_bitcode()).short() } else { String::new() };
         session.timing.phase("legalise", || self.legalise(&module, &machine, &resolver, &precompiled, &salt))?;
         let may_split = backend.triple() == Triple::Nvptx && self.product() != Product::Bitcode;
-        let unfinished = session.timing.phase("optimise program", || match may_split {
+        let optimise = || match may_split {
             true => optimise::across_functions(&module, &machine, backend),
             false => optimise::whole(&module, &machine, backend).map(|()| false),
+        };
+        let asked = session.options.code.undefined.iter().map(String::as_str);
+        let outside = machine_code(&resolver).flat_map(Object::references).chain(asked);
+        let unfinished = session.timing.phase("optimise program", || {
+            optimise_and_prune(&module, &resolver, &mut precompiled, outside, optimise)
         })?;
         if self.product() == Product::Bitcode {
             return Ok(module.to_bitcode().into());
