@@ -2,15 +2,21 @@
 // The protocol changes with each LLVM release, so this is built from the same sources as the sysroot.
 // It needs no C++ library.
 
+#include <stdlib.h>
+
+// LLVM's handler for one of its test calls uses these two. Under names of their own they replace nothing.
+void *operator new[](size_t) __asm__("gpuroot_rpc_new");
+void operator delete[](void *) noexcept __asm__("gpuroot_rpc_delete");
+[[gnu::weak]] void *operator new[](size_t size) { return malloc(size); }
+[[gnu::weak]] void operator delete[](void *memory) noexcept { free(memory); }
+
 #include "shared/rpc.h"
 #include "shared/rpc_opcodes.h"
 #include "shared/rpc_server.h"
 
+#ifndef EXPORT
 #define EXPORT extern "C" [[gnu::visibility("default")]]
-
-// LLVM's handler for one of its test calls uses these two.
-void *operator new[](size_t size) { return malloc(size); }
-void operator delete[](void *memory) noexcept { free(memory); }
+#endif
 
 // Bytes of zeroed memory, visible to both sides, that a device with `lanes` threads a warp needs.
 EXPORT size_t gpuroot_rpc_buffer_size(uint32_t lanes) {

@@ -21,9 +21,9 @@ pub struct Install {
     /// Also precompile the runtime for these architectures, or for `all`
     #[arg(long = "arch", value_name = "ARCH,...", value_delimiter = ',')]
     archs: Vec<String>,
-    /// Only these of libc, builtins, libcxx and openmp, with what they need
+    /// Only these of libc, builtins, libcxx, openmp and the host's offload, with what they need
     #[arg(long = "component", value_name = "NAME,...", value_delimiter = ',')]
-    components: Vec<Component>,
+    components: Vec<String>,
     /// Use the pinned LLVM of this major version, and forget an earlier --clang and --source
     #[arg(long, value_name = "MAJOR", conflicts_with = "clang")]
     llvm: Option<String>,
@@ -44,7 +44,7 @@ pub struct Install {
 impl Install {
     pub fn run(self) -> Result<()> {
         let triples = if self.triples.is_empty() { &Triple::ALL[..] } else { &self.triples };
-        let components = if self.components.is_empty() { &Component::ALL[..] } else { &self.components };
+        let components = self.device_components()?;
         let named = self.archs.iter().filter(|name| *name != "all").map(|name| name.parse());
         let mut archs = named.collect::<Result<Vec<Arch>>>()?;
         for arch in &archs {
@@ -59,7 +59,7 @@ impl Install {
             driver::check_arch(arch, &linkable(&settings, &llvm, arch.triple())?)?;
         }
         for &triple in triples {
-            let prefix = sysroot::ensure(&settings, &llvm, triple, components)?;
+            let prefix = sysroot::ensure(&settings, &llvm, triple, &components)?;
             // A shared install may be read-only, and works without these links.
             if let Err(error) = prefix.link_wrappers() {
                 eprintln!("warning: {error:#}");
@@ -68,8 +68,17 @@ impl Install {
                 archs.extend(linkable(&settings, &llvm, triple)?);
             }
         }
+        if self.components.iter().any(|name| name == sysroot::HOST_COMPONENT) {
+            sysroot::host_offload(&settings, &llvm)?;
+        }
         archs.iter().try_for_each(|arch| link::precompile(&settings, arch))?;
         if choices == kept { Ok(()) } else { choices.save(&settings.home) }
+    }
+
+    /// The host's runtime is of no use without the device's.
+    fn device_components(&self) -> Result<Vec<Component>> {
+        let parse = |name: &String| if name == sysroot::HOST_COMPONENT { Ok(Component::Openmp) } else { name.parse() };
+        if self.components.is_empty() { Ok(Component::ALL.into()) } else { self.components.iter().map(parse).collect() }
     }
 
     /// The settings for this run, and the choices to keep after it. Flags change both; variables only the first.

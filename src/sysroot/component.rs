@@ -55,7 +55,8 @@ impl FromStr for Component {
             .find(|each| each.name() == text)
             .or_else(|| Self::providing(text.strip_prefix("lib")?))
             .with_context(|| {
-                format!("unknown component '{text}'\nhint: the components are {}", Self::ALL.map(Self::name).join(", "))
+                let names = Self::ALL.map(Self::name).join(", ");
+format!("unknown component '{text}'\nhint: the components are {names}, {}", super::HOST_COMPONENT)
             })
     }
 }

@@ -11,19 +11,19 @@ mod offload;
 mod plan;
 mod prefix;
 mod recipe;
+mod rpc;
 mod split;
 
-use std::path::PathBuf;
-use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 
 pub use component::Component;
-pub use offload::{HostRuntime, host_offload};
+pub use offload::{HOST_COMPONENT, HostRuntime, host_offload};
 pub use prefix::{Prefix, prefixes_dir};
+pub use rpc::{CudaServer, cuda_server, rpc_server};
 
-use crate::store::{self, process, progress};
+use crate::store::progress;
 use crate::target::Triple;
 use crate::toolchain::{self, Llvm, Settings};
 use definition::Definition;
@@ -57,27 +57,4 @@ pub fn ensure(settings: &Settings, llvm: &Llvm, triple: Triple, components: &[Co
 /// The symbols that may stay undefined in an image, because the GPU's driver supplies them.
 pub fn driver_symbols(triple: Triple) -> &'static [String] {
     &Definition::of(triple).driver_symbols
-}
-
-/// The host library that serves a GPU program's calls to libc. It speaks the protocol of the active sources.
-pub fn rpc_server(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
-    const SOURCE: &str = include_str!("../../recipes/rpc_server.cpp");
-    const LIBRARY: &str = "libgpuroot-rpc.so";
-    let prefix = Prefix::locate(settings, llvm)?;
-    let dir = prefix.root().join("lib").join(format!("rpc-{}", store::key([SOURCE])));
-    if !dir.exists() {
-        let sources = toolchain::sources(settings, llvm)?;
-        prefix.create(llvm)?;
-        store::ensure_dir(&dir, |staging| {
-            progress::status("Building the RPC server");
-            fs_err::write(staging.join("rpc_server.cpp"), SOURCE)?;
-            let mut clang = Command::new(&llvm.clang);
-            clang.current_dir(staging).args(["--driver-mode=g++", "--no-default-config", "-std=c++17", "-O2"]);
-            clang.args(["-shared", "-fPIC", "-fvisibility=hidden", "-nostdinc++", "-nostdlib++", "-Wl,-z,defs"]);
-            clang.args(["-fno-exceptions", "-fno-rtti", "rpc_server.cpp", "-o", LIBRARY]);
-            clang.arg("-I").arg(sources.join("libc")).arg(format!("--ld-path={}", llvm.lld.display()));
-            process::output(&mut clang).map(drop).context("cannot build the RPC server")
-        })?;
-    }
-    Ok(dir.join(LIBRARY))
 }

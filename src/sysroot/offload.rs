@@ -1,10 +1,25 @@
-//! The host's side of OpenMP offloading: libomp and libomptarget.
+//! The host's side of OpenMP offloading: libomp, and libomptarget with its CUDA and AMDGPU plugins.
 
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
+use rayon::iter::{ParallelBridge, ParallelIterator};
+use regex_lite::Regex;
+use serde::Deserialize;
 
-use crate::toolchain::{Llvm, Settings};
+use crate::env;
+use crate::store::{self, process, progress};
+use crate::toolchain::{self, Llvm, Settings};
+
+/// What `install --component` calls it.
+pub const HOST_COMPONENT: &str = "offload";
+
+const RECIPE: &str = include_str!("../../recipes/libomptarget.toml");
+const NO_JIT: &str = include_str!("../../recipes/no_jit.cpp");
+const LIBRARIES: [&str; 2] = ["libomp.so", "libomptarget.so"];
 
 #[derive(Clone, Debug)]
 pub struct HostRuntime {
@@ -14,16 +29,149 @@ pub struct HostRuntime {
     pub include_dir: PathBuf,
 }
 
-/// The runtime of the adopted clang.
-pub fn host_offload(_settings: &Settings, llvm: &Llvm) -> Result<HostRuntime> {
-    adopted(llvm).with_context(|| format!("{} has no libomptarget", llvm.clang.display()))
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Recipe {
+    flags: Vec<String>,
+    link_flags: Vec<String>,
+    precompiled: Vec<String>,
+    plugins: Vec<String>,
+    table: Vec<Table>,
+    unit: Vec<Unit>,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    file: String,
+    r#macro: String,
+    source: String,
+    definition: String,
+}
+
+#[derive(Deserialize)]
+struct Unit {
+    name: String,
+    sources: Vec<String>,
+}
+
+/// The adopted clang's runtime, or else our own, which is built if it is missing.
+pub fn host_offload(settings: &Settings, llvm: &Llvm) -> Result<HostRuntime> {
+    if let Some(runtime) = adopted(llvm) {
+        return Ok(runtime);
+    }
+    let packages = toolchain::offload_packages();
+    let key = store::key([RECIPE, NO_JIT, &packages.id(HOST_COMPONENT), &toolchain::sources_id(settings)?]);
+    let dir = toolchain::installs_dir(&settings.home).join(format!("{HOST_COMPONENT}-{}-{}", llvm.major, &key[..8]));
+    store::ensure_dir(&dir, |staging| {
+        let (sources, work) = (toolchain::sources(settings, llvm)?, staging.join("work"));
+        let started = Instant::now();
+        progress::status("Building the host's OpenMP runtime");
+        fs_err::create_dir(&work)?;
+        packages.unpack_into(&work, settings)?;
+        let job = Job { llvm, recipe: toml::from_str(RECIPE)?, sources: &sources, work: &work };
+        job.build().and_then(|()| job.install(staging)).context("cannot build the host's OpenMP runtime")?;
+        progress::status(format_args!("Built {HOST_COMPONENT} in {:.1} s", started.elapsed().as_secs_f32()));
+        Ok(fs_err::remove_dir_all(work)?)
+    })?;
+    Ok(HostRuntime { lib_dir: dir.join("lib"), include_dir: dir.join("include") })
 }
 
 fn adopted(llvm: &Llvm) -> Option<HostRuntime> {
     let root = llvm.clang.ancestors().nth(2)?;
-    let is_whole = |dir: &PathBuf| ["libomp.so", "libomptarget.so"].iter().all(|name| dir.join(name).exists());
+    let is_whole = |dir: &PathBuf| LIBRARIES.iter().all(|name| dir.join(name).exists());
     let per_target = format!("lib/{}-unknown-linux-gnu", std::env::consts::ARCH);
     let lib_dir = [&per_target, "lib", "lib64"].map(|dir| root.join(dir)).into_iter().find(is_whole)?;
-    let include_dir = [&llvm.resource_dir, root].map(|dir| dir.join("include"));
-    Some(HostRuntime { lib_dir, include_dir: include_dir.into_iter().find(|dir| dir.join("omp.h").exists())? })
+    let include_dirs = [&llvm.resource_dir, root].map(|dir| dir.join("include"));
+    Some(HostRuntime { lib_dir, include_dir: include_dirs.into_iter().find(|dir| dir.join("omp.h").exists())? })
+}
+
+/// clang++ for the host, run in `dir`, out of reach of the user's compiler settings.
+pub(super) fn host_clang(llvm: &Llvm, dir: &Path) -> Command {
+    let mut clang = Command::new(&llvm.clang);
+    clang.current_dir(dir).args(["--driver-mode=g++", "--no-default-config", "-Qunused-arguments"]);
+    clang.arg(OsString::from_iter(["--ld-path=".as_ref(), llvm.lld.as_os_str()]));
+    for name in env::HOST_COMPILER_SETTINGS {
+        clang.env_remove(name);
+    }
+    clang
+}
+
+struct Job<'a> {
+    llvm: &'a Llvm,
+    recipe: Recipe,
+    sources: &'a Path,
+    work: &'a Path,
+}
+
+impl Job<'_> {
+    fn build(&self) -> Result<()> {
+        let recipe = &self.recipe;
+        self.write_generated()?;
+        let mut precompile = self.compiler("common.hpp", &recipe.precompiled)?;
+        process::output(precompile.args(["-fpch-instantiate-templates", "-o", "common.pch"]))?;
+
+        let bar = progress::steps("Compiling libomptarget", recipe.unit.len() as u64);
+        let compile = |(index, Unit { name, sources }): (usize, &Unit)| {
+            let mut clang = self.compiler(&format!("unit{index}.cpp"), sources)?;
+            clang.args([format!("-DTARGET_NAME={name}"), format!("-DDEBUG_PREFIX=\"{name}\"")]);
+            process::output(clang.args(["-include-pch", "common.pch", "-c"])).map(|_| bar.inc(1))
+        };
+        recipe.unit.iter().enumerate().par_bridge().try_for_each(compile)?;
+
+        let mut archives = self.files_in("lib")?;
+        archives.retain(|path| path.extension() == Some("a".as_ref()));
+        let mut link = self.clang(&recipe.link_flags);
+        link.args((0..recipe.unit.len()).map(|index| format!("unit{index}.o"))).args(archives);
+        process::output(link.args(["-o", "lib/libomptarget.so"])).map(drop)
+    }
+
+    /// The files that upstream's build generates, and our own source.
+    fn write_generated(&self) -> Result<()> {
+        let write = |name: &str, text: &str| store::write_atomic(&self.work.join(name), text);
+        let plugins: String = self.recipe.plugins.iter().map(|name| format!("PLUGIN_TARGET({name})\n")).collect();
+        write("Shared/Targets.def", &(plugins + "#undef PLUGIN_TARGET\n"))?;
+        let enumerator = Regex::new(r#"Etor<"(\w+)",.*("[^"]*")>"#)?;
+        for Table { file, r#macro, source, definition } in &self.recipe.table {
+            let text = fs_err::read_to_string(self.sources.join(source))?;
+            let body = text.split_once(&format!("def {definition} ")).and_then(|(_, rest)| rest.split_once("\n}"));
+            let (body, _) = body.with_context(|| format!("{source} does not define {definition}"))?;
+            let rows = enumerator.captures_iter(body).enumerate();
+            let rows = rows.map(|(value, row)| format!("{macro}({}, {}, {value})\n", &row[1], &row[2]));
+            write(file, &rows.collect::<String>())?;
+        }
+        write("no_jit.cpp", NO_JIT)
+    }
+
+    /// Compiles `file`, which is written to include each of `parts`.
+    fn compiler(&self, file: &str, parts: &[String]) -> Result<Command> {
+        let text: String = parts.iter().map(|part| format!("#include \"{part}\"\n")).collect();
+        fs_err::write(self.work.join(file), text)?;
+        let mut clang = self.clang(&self.recipe.flags);
+        clang.arg(file);
+        Ok(clang)
+    }
+
+    fn clang(&self, flags: &[String]) -> Command {
+        let mut clang = host_clang(self.llvm, self.work);
+        let parts = |flag: &'_ String| flag.split("{src}").map(OsString::from).collect::<Vec<_>>();
+        clang.args(flags.iter().map(|flag| parts(flag).join(OsStr::new(self.sources))));
+        clang
+    }
+
+    fn install(&self, root: &Path) -> Result<()> {
+        let mut files = self.files_in("include")?;
+        files.retain(|path| path.extension() == Some("h".as_ref()));
+        files.extend(LIBRARIES.map(|name| Path::new("lib").join(name)));
+        ["include", "lib"].iter().try_for_each(|dir| fs_err::create_dir(root.join(dir)))?;
+        files.iter().try_for_each(|file| fs_err::rename(self.work.join(file), root.join(file)))?;
+        super::headers::copy(&self.sources.join("openmp/LICENSE.TXT"), &root.join("LICENSE.TXT"))
+    }
+
+    /// Sorted, and relative to the work folder.
+    fn files_in(&self, dir: &str) -> Result<Vec<PathBuf>> {
+        let entries = fs_err::read_dir(self.work.join(dir))?;
+        let mut files = entries.map(|entry| Ok(Path::new(dir).join(entry?.file_name()))).collect::<Result<Vec<_>>>()?;
+        files.sort_unstable();
+        Ok(files)
+    }
 }

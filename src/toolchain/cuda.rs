@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pins::PINS;
 use super::{Settings, adopted_facts, major_minor, remembered};
+use crate::env;
 use crate::store::{self, process, progress};
 use crate::target::Arch;
 
@@ -77,7 +78,24 @@ fn adopt(settings: &Settings, root: PathBuf) -> Result<Cuda> {
     let ptxas = root.join("bin/ptxas");
     let stamp = store::key([store::stamp(&ptxas)?, store::stamp(&root.join("bin/nvlink"))?]);
     let facts = remembered(&adopted_facts(&settings.home, &stamp), || probe(&ptxas))?;
-    Cuda::new(format!("cuda-{}.{}-{}", facts.version.0, facts.version.1, &stamp[..8]), root, facts)
+    let mut cuda = Cuda::new(format!("cuda-{}.{}-{}", facts.version.0, facts.version.1, &stamp[..8]), root, facts)?;
+    if !is_nvidias(settings, &cuda.nvlink) {
+        // A toolkit made of links has the original where its ptxas really is.
+        let original = fs_err::canonicalize(&ptxas)?.with_file_name("nvlink");
+        let pinned = || pinned(settings, PINS.cuda.dir("cuda", &settings.home)).map(|pinned| pinned.nvlink);
+        cuda.nvlink = if is_nvidias(settings, &original) { original } else { pinned()? };
+        cuda.id += &store::stamp(&cuda.nvlink)?;
+    }
+    Ok(cuda)
+}
+
+/// A toolkit's nvlink may be gpuroot, or a script that starts it.
+fn is_nvidias(settings: &Settings, nvlink: &Path) -> bool {
+    let ask = || process::stdout(Command::new(nvlink).arg("--version").env_remove(env::LINK_WORKER.name()));
+    let is_gpuroot = |stamp: String| {
+        remembered(&adopted_facts(&settings.home, &stamp), || ask().map(|banner| banner.starts_with("gpuroot")))
+    };
+    store::stamp(nvlink).and_then(is_gpuroot).is_ok_and(|is_gpuroot| !is_gpuroot)
 }
 
 fn probe(ptxas: &Path) -> Result<Facts> {

@@ -16,6 +16,7 @@ use serde::de::DeserializeOwned;
 
 pub use cuda::{Cuda, cuda, cuda_root};
 pub use llvm::{Llvm, llvm, locate_clang, present_llvm};
+pub use pins::PackageSet;
 pub use settings::{Choices, Settings};
 pub use sources::{sources, sources_id, test_sources};
 
@@ -56,6 +57,11 @@ pub fn pinned_llvm_version() -> &'static str {
 /// The version of the CUDA that is fetched when none is adopted.
 pub fn pinned_cuda_version() -> &'static str {
     &pins::PINS.cuda.version
+}
+
+/// The host's libomp, and what its libomptarget is built against.
+pub fn offload_packages() -> &'static PackageSet {
+    &pins::PINS.offload
 }
 
 /// What running a toolchain's programs revealed, kept in `file` so that they are asked only once.

@@ -20,6 +20,7 @@ pub static PINS: LazyLock<Pins> = LazyLock::new(|| {
 pub struct Pins {
     pub llvm: PackageSet,
     pub cuda: PackageSet,
+    pub offload: PackageSet,
     pub sources: SourcePin,
 }
 
@@ -33,6 +34,7 @@ pub struct PackageSet {
 #[derive(Deserialize)]
 struct Package {
     file: String,
+    subdir: Option<String>,
     sha256: String,
     #[serde(flatten)]
     selection: Selection,
@@ -69,9 +71,9 @@ impl PackageSet {
         let channel = settings.conda_mirror.clone().unwrap_or_else(|| {
             format!("{}conda-forge", ChannelConfig::default_with_root_dir(PathBuf::new()).channel_alias)
         });
-        let base = format!("{}/linux-64", channel.trim_end_matches('/'));
         let downloader = Downloader::new(settings.home.downloads_dir(), settings.offline)?;
         let install = |package: &Package| {
+            let base = format!("{}/{}", channel.trim_end_matches('/'), package.subdir.as_deref().unwrap_or("linux-64"));
             let archive = downloader.fetch(&base, &package.file, &package.sha256)?;
             unpack::conda(&archive, &package.selection, staging).map(|()| archive)
         };
