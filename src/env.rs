@@ -32,6 +32,8 @@ pub const HTTP_RETRIES: Var = Var("GPUROOT_HTTP_RETRIES");
 pub const CACHE_SIZE: Var = Var("GPUROOT_CACHE_SIZE");
 /// Set for the process that does a link's work: its task, a colon, and its scratch folder.
 pub const LINK_WORKER: Var = Var("GPUROOT_LINK_WORKER");
+/// Set for the nvcc that `gpuroot nvcc` runs: the folder in which it really lies.
+pub const NVCC_DIR: Var = Var("GPUROOT_NVCC_DIR");
 /// The RPC server library that `run` loads, in place of the prefix's.
 pub const RPC_SERVER: Var = Var("GPUROOT_RPC_SERVER");
 

@@ -9,7 +9,10 @@ mod code;
 mod install;
 mod links;
 mod measure;
+mod nvcc;
 mod toolchain;
+#[path = "../../tests/nvcc/toolkit.rs"]
+mod toolkit;
 mod workloads;
 
 use std::path::PathBuf;
@@ -58,6 +61,8 @@ enum Section {
     Sysroot,
     /// An install with nothing to do, and what `cc` adds to clang
     Overhead,
+    /// nvcc's device link through gpuroot, against nvlink alone
+    Nvcc,
 }
 
 fn main() {
@@ -79,6 +84,7 @@ fn main() {
             Section::Code => code::compare(&options),
             Section::Sysroot => install::sysroot(&options),
             Section::Overhead => install::overhead(),
+            Section::Nvcc => nvcc::overhead(),
         }
     }
 }

@@ -5,6 +5,7 @@ mod conformance;
 mod install;
 mod link;
 mod manage;
+mod nvcc;
 mod recipe;
 mod run;
 
@@ -36,6 +37,8 @@ enum Command {
     Cxx,
     /// Link GPU objects, in place of nvlink, clang-nvlink-wrapper and ld.lld
     Link,
+    /// Run your nvcc, with this linker in place of nvlink
+    Nvcc,
     Run(run::Run),
     /// Print the folder that holds the active sysroots
     Prefix,
@@ -65,6 +68,7 @@ pub fn main() -> ExitCode {
         Some("cc") => report(compile::run(Language::C, args.collect())),
         Some("c++") => report(compile::run(Language::Cxx, args.collect())),
         Some("link") => link::main(args.collect()),
+        Some("nvcc") => report(nvcc::run(args.collect())),
         _ => match Cli::try_parse() {
             Ok(cli) => report(cli.command.run()),
             Err(error) if error.use_stderr() => {
@@ -82,6 +86,7 @@ fn run_tool(name: &str, args: impl Iterator<Item = OsString>) -> Option<ExitCode
         return Some(link::main(args.collect()));
     }
     match name {
+        "gpuroot-nvcc" => return Some(report(nvcc::run(args.collect()))),
         "clang-linker-wrapper" => return Some(report(crate::offload::wrap(args.collect()))),
         "llvm-offload-binary" => return Some(report(crate::offload::packager::main(args.collect()))),
         _ => {}
@@ -106,7 +111,9 @@ impl Command {
             Self::Cache(command) => command.run(),
             Self::Conformance(command) => command.run(),
             Self::Recipe(command) => command.run(),
-            Self::Cc | Self::Cxx | Self::Link => anyhow::bail!("cc, c++ and link must be the first argument"),
+            Self::Cc | Self::Cxx | Self::Link | Self::Nvcc => {
+                anyhow::bail!("cc, c++, link and nvcc must be the first argument")
+            }
         }
     }
 }

@@ -10,6 +10,7 @@ mod inputs;
 mod jobs;
 pub mod legalise;
 mod merge;
+mod nvcc;
 mod nvptx;
 mod object;
 mod openmp;
@@ -38,7 +39,7 @@ use crate::toolchain::Settings;
 use args::Product;
 use backend::Backend;
 use inputs::File;
-use object::{Format, Object, Origin};
+use object::{Format, Object, Origin, Symbol};
 use program::Program;
 use renames::Renames;
 use resolve::Resolver;
@@ -47,6 +48,9 @@ pub(crate) use {
     inputs::archive, jobs::inherited_jobserver, output::write as write_output, report::defined_names,
     session::load_llvm,
 };
+
+/// NVIDIA's driver and libc each have a function of this name.
+const VPRINTF: &str = "vprintf";
 
 /// Compiles the installed cold runtime for `arch`, so that no link has to. AMDGPU has none.
 pub fn precompile(settings: &Settings, arch: &Arch) -> Result<()> {
@@ -60,6 +64,9 @@ fn link(session: &Session) -> Result<()> {
     let options = &session.options;
     ensure!(!options.inputs.is_empty(), "no input files");
     let prefix = Prefix::locate(&session.settings, &session.llvm)?;
+    if options.nvcc.is_caller {
+        return nvcc::link(session, &prefix);
+    }
     let files = session.timing.phase("read files", || read_files(session, &prefix))?;
     let triple = triple_of(session, files.iter())?;
     if let (Triple::Nvptx, [unknown, ..]) = (triple, &options.code.unknown[..]) {
@@ -82,7 +89,7 @@ fn read_files(session: &Session, prefix: &Prefix) -> Result<Vec<File>> {
     // clang puts the sysroot ahead of some of the user's folders.
     let is_users = |dir: &&PathBuf| !Triple::ALL.iter().any(|&triple| is_same_folder(dir, &prefix.lib_dir(triple)));
     let search_path: Vec<_> = session.options.search_path.iter().filter(is_users).cloned().collect();
-    inputs::read_files(&session.options.inputs, &search_path, prefix.root(), |name, files| {
+    inputs::read_files(&session.options.inputs, &search_path, Some(prefix.root()), |name, files| {
         let triple = triple_of(session, files.iter().flatten())?;
         if let Some(component) =
             name.strip_prefix("lib").and_then(|name| Component::providing(name.strip_suffix(".a")?))
@@ -144,6 +151,10 @@ fn resolve(
     let (code, mut resolver) = (&session.options.code, Resolver::default());
     for name in code.undefined.iter().chain(code.defsym.iter().map(|(new, _)| new)) {
         resolver.require(renames.target(name));
+    }
+    if code.driver_vprintf && backend.triple() == Triple::Nvptx {
+        let is_vprintf = |symbol: &Symbol| symbol.name == VPRINTF && symbol.role.is_definition();
+        objects.retain(|(object, _)| object.origin == Origin::User || !object.symbols.iter().any(is_vprintf));
     }
     for (mut object, lazy) in objects {
         // An archive may hold members for both vendors.

@@ -20,7 +20,7 @@ use super::piece::Piece;
 use super::renames::Renames;
 use super::resolve::{ObjectId, Resolver};
 use super::session::Session;
-use super::{amdgpu, formats, inputs, optimise, report};
+use super::{amdgpu, formats, inputs, nvcc, optimise, report};
 use crate::llvm::{Context, Global, Machine, Module};
 use crate::store::cache::Key;
 use crate::sysroot::{self, Prefix};
@@ -231,6 +231,9 @@ impl Program<'_> {
     /// nvlink joins what was `compiled` here and the user's machine code.
     fn join_cubins(&self, resolver: &Resolver, compiled: Vec<Piece>, context: Option<&Context>) -> Result<Bytes> {
         let pieces = given_pieces(resolver).into_iter().chain(compiled).collect();
+        if self.session.options.nvcc.is_caller {
+            return nvcc::join(self.session, pieces);
+        }
         match self.session.timing.phase("nvlink", || nvptx::join(self.session, self.backend, pieces))? {
             Outcome::Image(image) => Ok(image),
             Outcome::Undefined(names) => Err(report::undefined(resolver, names, context)),

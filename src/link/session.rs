@@ -40,14 +40,21 @@ pub fn load_llvm(toolchain: &Llvm) -> Result<()> {
     Ok(())
 }
 
+/// The environment's settings, as a link's options change them.
+pub fn settings(options: &Options) -> Result<Settings> {
+    let mut settings = Settings::from_env()?;
+    settings.offline |= options.offline;
+    let named = options.cuda_path.clone().or_else(|| options.nvcc.is_caller.then(toolchain::cuda_on_path).flatten());
+    // The driver names the toolchain's own folder, which may not have been fetched yet.
+    let own_cuda = toolchain::cuda_root(&settings)?;
+    settings.cuda = named.filter(|path| *path != own_cuda).or(settings.cuda);
+    Ok(settings)
+}
+
 impl Session {
     pub fn new(options: Options, jobs: Jobs, scratch: &Path, isolate: bool) -> Result<Self> {
         let timing = Timing::default();
-        let mut settings = Settings::from_env()?;
-        settings.offline |= options.offline;
-        // The driver names the toolchain's own folder, which may not have been fetched yet.
-        let own_cuda = toolchain::cuda_root(&settings)?;
-        settings.cuda = options.cuda_path.clone().filter(|path| *path != own_cuda).or(settings.cuda);
+        let settings = settings(&options)?;
         let scratch = match options.save_temps {
             true => std::path::absolute(format!("{}.temps", options.output.display()))?,
             false => scratch.to_owned(),
@@ -146,6 +153,10 @@ impl Session {
         // As when writing, a link does not fail for the cache's sake.
         let _ = self.cache.as_ref().map(|cache| cache.keep_within(limit));
         Ok(())
+    }
+
+    pub fn scratch(&self) -> &Path {
+        &self.scratch
     }
 
     pub fn write_scratch(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {

@@ -91,6 +91,9 @@ fn carry_out(task: &str, mut options: Options, make: Option<jobserver::Client>, 
         options.output = scratch.join("unwanted");
         options.save_temps = false;
     }
+    if options.nvcc.is_caller && super::nvcc::link_alone(&options, scratch)? {
+        return Ok(());
+    }
     let jobs = Jobs::new(options.threads, make);
     let session = Session::new(options, jobs, scratch, task == ISOLATE)?;
     jobs::with_large_stack(|| {

@@ -2,9 +2,10 @@
 
 use bytes::Bytes;
 
-/// Maps a file that an install put in place. Installs are replaced by renaming, and never changed where they lie.
-pub fn map_installed(file: &std::fs::File) -> std::io::Result<Bytes> {
-    // SAFETY: nothing writes to an installed file.
+/// Maps a file that does not change meanwhile: an installed one, which is only ever replaced by renaming, or a link's
+/// input.
+pub fn map(file: &std::fs::File) -> std::io::Result<Bytes> {
+    // SAFETY: nothing writes to an installed file. Like every linker, we rely on a build not to rewrite an input.
     unsafe { memmap2::Mmap::map(file) }.map(Bytes::from_owner)
 }
 

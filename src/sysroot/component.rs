@@ -56,7 +56,7 @@ impl FromStr for Component {
             .or_else(|| Self::providing(text.strip_prefix("lib")?))
             .with_context(|| {
                 let names = Self::ALL.map(Self::name).join(", ");
-format!("unknown component '{text}'\nhint: the components are {names}, {}", super::HOST_COMPONENT)
+                format!("unknown component '{text}'\nhint: the components are {names}, {}", super::HOST_COMPONENT)
             })
     }
 }

@@ -16,7 +16,10 @@ const REVISION: &str = "1";
 
 /// LLVM's programs that get a link in `bin/`, where the toolchain has them.
 const TOOLS: &str = "llvm-ar llvm-ranlib llvm-nm llvm-objcopy llvm-objdump llvm-readelf llvm-size llvm-strip llvm-link \
-    llvm-dis llvm-offload-binary clang-linker-wrapper clang-offload-bundler";
+    llvm-dis clang-offload-bundler";
+
+/// The programs in `bin/` that are gpuroot by another name, beside the compilers.
+const WRAPPERS: [&str; 4] = ["clang-nvlink-wrapper", "clang-linker-wrapper", "llvm-offload-binary", "gpuroot-nvcc"];
 
 /// Holds one prefix for each combination of clang, sources and recipe.
 pub fn prefixes_dir(home: &Home) -> PathBuf {
@@ -74,7 +77,7 @@ impl Prefix {
     pub fn link_wrappers(&self) -> Result<()> {
         let gpuroot = std::env::current_exe()?;
         let compilers = Triple::ALL.into_iter().flat_map(|triple| ["cc", "c++"].map(|tool| format!("{triple}-{tool}")));
-        let mut names = compilers.chain(["clang-nvlink-wrapper".to_owned()]);
+        let mut names = compilers.chain(WRAPPERS.map(String::from));
         names.try_for_each(|name| store::symlink_atomic(&gpuroot, &self.root.join("bin").join(name)))
     }
 

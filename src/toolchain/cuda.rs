@@ -52,6 +52,13 @@ pub fn cuda_root(settings: &Settings) -> Result<PathBuf> {
     })
 }
 
+/// The toolkit of the ptxas on `PATH`. Under nvcc that is nvcc's own, whose nvlink is new enough for its objects.
+pub fn cuda_on_path() -> Option<PathBuf> {
+    let ptxas = process::find("ptxas".as_ref())?.canonicalize().ok()?;
+    let bin = ptxas.parent().filter(|bin| bin.ends_with("bin") && bin.join("nvlink").exists())?;
+    bin.parent().map(Path::to_owned)
+}
+
 impl Cuda {
     fn new(id: String, root: PathBuf, facts: Facts) -> Result<Self> {
         let mut archs = facts.archs.iter().map(|name| name.parse()).collect::<Result<Vec<Arch>>>()?;

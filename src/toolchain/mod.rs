@@ -14,7 +14,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use cuda::{Cuda, cuda, cuda_root};
+pub use cuda::{Cuda, cuda, cuda_on_path, cuda_root};
 pub use llvm::{Llvm, llvm, locate_clang, present_llvm};
 pub use pins::PackageSet;
 pub use settings::{Choices, Settings};

@@ -33,6 +33,18 @@ pub struct Options {
     pub time: bool,
     /// The last stage prints a report or writes a second file, so it has to run.
     pub has_side_output: bool,
+    pub nvcc: Nvcc,
+}
+
+/// What matters when the linker stands in for nvlink under nvcc.
+#[derive(Debug, Default)]
+pub struct Nvcc {
+    /// The line has an option that only nvcc passes.
+    pub is_caller: bool,
+    /// The inputs and nvlink's own options, as they were written, but for the two output files.
+    pub line: Vec<String>,
+    /// The file of `--register-link-binaries`.
+    pub registration: Option<PathBuf>,
 }
 
 /// The options that can change the output's bytes. All of them are part of a link's cache key.
@@ -50,6 +62,8 @@ pub struct CodeOptions {
     /// Pairs of a new name and the symbol that it stands for.
     pub defsym: Vec<(String, String)>,
     pub allow_duplicates: bool,
+    /// Leaves out libc's `vprintf`, for CUDA code whose `printf` is a call of the driver's.
+    pub driver_vprintf: bool,
     pub llvm: Vec<String>,
     pub ptxas: Vec<String>,
     pub nvlink: Vec<String>,
@@ -68,7 +82,7 @@ pub enum Product {
     Assembly,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Input {
     pub name: InputName,
     pub whole_archive: bool,
@@ -76,7 +90,7 @@ pub struct Input {
     pub lazy: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum InputName {
     File(PathBuf),
     /// What follows `-l`.

@@ -15,13 +15,24 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
         match argument.as_str() {
             "--help" | "-help" | "--help-hidden" | "-h" => return Ok(Request::Help),
             "--version" | "-version" | "-V" => return Ok(Request::Version),
-            option if option.starts_with('-') => parser.option(option)?,
-            _ => parser.input(InputName::File(argument.into())),
+            option if option.starts_with('-') => parser.option_and_record(option)?,
+            _ => {
+                parser.options.nvcc.line.push(argument.clone());
+                parser.input(InputName::File(argument.into()));
+            }
         }
     }
     let only_verbose = parser.options.inputs.is_empty() && parser.options.verbose;
     Ok(if only_verbose { Request::Version } else { Request::Link(Box::new(parser.options)) })
 }
+
+/// nvlink's options, but for those that name libraries, folders, outputs or more options.
+const NVLINKS: &str = "Ofast-compile Ofc Xnvvm Xptxas arch cpu-arch debug g device-stack-protector disable-infos \
+    disable-warnings w dlto dump-callgraph dump-callgraph-no-demangle emit-ptx extra-warnings extrawarn ghls \
+    gen-host-linker-script host-ccbin ignore-host-info keep-system-libraries kernels-used link-time-opt lto machine m \
+    m64 maxrregcount nvvmpath preserve-relocs relocatable-link r report-arch shared split-compile \
+    split-compile-extended suppress-arch-warning suppress-debug-info suppress-stack-size-warning time uidx uidx-file \
+    use-host-info variables-used verbose v warning-as-error Werror";
 
 /// Far more than a build system writes; it stops files that name each other.
 const MOST_OPTIONS_FILES: usize = 1000;
@@ -42,6 +53,20 @@ struct Parser {
 impl Parser {
     fn input(&mut self, name: InputName) {
         self.options.inputs.push(Input { name, whole_archive: self.whole_archive, lazy: self.lazy });
+    }
+
+    /// Also keeps the option's words for nvlink, unless it is one that only we know.
+    fn option_and_record(&mut self, argument: &str) -> Result<()> {
+        let counts = |options: &Options| (options.inputs.len(), options.search_path.len(), options.code.unknown.len());
+        let (before, left, next) = (counts(&self.options), self.rest.len(), self.rest.front().cloned());
+        self.option(argument)?;
+        let name = argument.trim_start_matches('-').split('=').next();
+        let is_nvlinks = argument != "--time" && NVLINKS.split_whitespace().any(|known| Some(known) == name);
+        if is_nvlinks || counts(&self.options) != before {
+            let value = next.filter(|_| self.rest.len() < left);
+            self.options.nvcc.line.extend([argument.to_owned()].into_iter().chain(value));
+        }
+        Ok(())
     }
 
     /// A long name may have one dash or two, so it is tried before a letter with its value attached.
@@ -72,6 +97,7 @@ impl Parser {
             "lto-emit-asm" | "emit-ptx" => code(options, Product::Assembly),
             "g" | "debug" => options.code.debug = true,
             "allow-multiple-definition" => options.code.allow_duplicates = true,
+            "driver-vprintf" => options.code.driver_vprintf = true,
             "v" | "verbose" => options.verbose = true,
             "save-temps" => options.save_temps = true,
             "dry-run" => options.dry_run = true,
@@ -173,7 +199,13 @@ impl Parser {
                 }
             }
             "options-file" | "optf" => value().and_then(|files| self.read_options_files(&files))?,
-            "arch" => options.code.arch = Some(value()?.parse()?),
+            "arch" => {
+                // nvcc names these when the link is to give NVVM IR or PTX.
+                let name = value()?;
+                let number = name.strip_prefix("lto_").or(name.strip_prefix("compute_"));
+                options.nvcc.is_caller |= number.is_some();
+                options.code.arch = Some(number.map_or(name.clone(), |number| format!("sm_{number}")).parse()?);
+            }
             "O" => options.code.level = Some(parse_level(&value()?)?),
             "u" | "undefined" => options.code.undefined.push(value()?),
             "wrap" => options.code.wrap.push(value()?),
@@ -193,15 +225,19 @@ impl Parser {
                 ensure!(matches!(&*machine, "64" | "elf64_amdgpu"), "only 64-bit GPU code can be linked");
             }
 
-            "cpu-arch" | "kernels-used" | "variables-used" | "host-ccbin" => {
+            "cpu-arch" | "host-ccbin" => options.nvcc.is_caller = value().map(|_| true)?,
+            "register-link-binaries" => {
+                (options.nvcc.registration, options.nvcc.is_caller) = (Some(value()?.into()), true)
+            }
+            "kernels-used" | "variables-used" => {
                 options.code.nvlink.push(format!("--{name}={}", value()?));
             }
-            "register-link-binaries" | "time" | "uidx" | "uidx-file" => {
+            "time" | "uidx" | "uidx-file" => {
                 let option = if name == "uidx" { "uidx-file" } else { name };
                 options.has_side_output = true;
                 options.code.nvlink.push(format!("--{option}={}", std::path::absolute(value()?)?.display()));
             }
-            "ghls" | "gen-host-linker-script" => bail!("the linker writes no scripts for the host"),
+            "ghls" | "gen-host-linker-script" => options.nvcc.is_caller = value().map(|_| true)?,
             "z" => match value()?.as_str() {
                 "muldefs" => options.code.allow_duplicates = true,
                 keyword => options.code.lld.push(format!("-z{keyword}")),

@@ -12,11 +12,22 @@ type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
 const DAMAGED: &str = "the ELF file is truncated or damaged";
 
+pub const CUDA: u16 = 190;
+const AMDGPU: u16 = 224;
+
+pub fn machine(bytes: &[u8]) -> Option<u16> {
+    bytes.get(18..)?.first_chunk().copied().map(u16::from_le_bytes)
+}
+
+/// Whether a cubin expects its loader to run constructors, by LLVM's convention.
+pub fn has_constructors(cubin: &[u8]) -> bool {
+    let is_constructor = |name: &str| name.starts_with("__init_array_object_");
+    Elf::parse(cubin).is_ok_and(|file| file.symbols().any(|symbol| symbol.name().is_ok_and(is_constructor)))
+}
+
 /// Gives `None` for another machine's code.
 pub fn read(bytes: &[u8]) -> Result<Option<(Format, Vec<Symbol>)>> {
-    const CUDA: [u8; 2] = 190u16.to_le_bytes();
-    const AMDGPU: [u8; 2] = 224u16.to_le_bytes();
-    let machine = *bytes.get(18..).and_then(<[u8]>::first_chunk).context(DAMAGED)?;
+    let machine = machine(bytes).context(DAMAGED)?;
     if machine != CUDA && machine != AMDGPU {
         return Ok(None);
     }

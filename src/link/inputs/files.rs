@@ -43,18 +43,16 @@ pub struct Member {
 pub fn read_files(
     inputs: &[Input],
     search_path: &[PathBuf],
-    prefix: &Path,
+    prefix: Option<&Path>,
     mut in_sysroot: impl FnMut(&str, &[Option<File>]) -> Result<Option<PathBuf>>,
 ) -> Result<Vec<File>> {
-    let prefix = prefix.canonicalize().unwrap_or_else(|_| prefix.to_owned());
-    let read = |input, path: &Path| File::read(input, path, &prefix);
-    let locate = |input: &Input| match &input.name {
-        InputName::File(path) => Some(path.clone()),
-        InputName::Library(name) => search_path.iter().map(|dir| dir.join(file_name(name))).find(|path| path.is_file()),
-    };
+    let prefix = prefix.and_then(|prefix| prefix.canonicalize().ok());
+    let read = |input, path: &Path| File::read(input, path, prefix.as_deref());
     // The user's files come first, as they may be all that tells which sysroot is meant.
-    let mut files: Vec<Option<File>> =
-        inputs.iter().map(|input| locate(input).map(|path| read(input, &path)).transpose()).collect::<Result<_>>()?;
+    let mut files: Vec<Option<File>> = inputs
+        .iter()
+        .map(|input| input.locate(search_path).map(|path| read(input, &path)).transpose())
+        .collect::<Result<_>>()?;
     for (index, input) in inputs.iter().enumerate() {
         if let (None, InputName::Library(name)) = (&files[index], &input.name) {
             let Some(path) = in_sysroot(&file_name(name), &files)? else {
@@ -73,7 +71,19 @@ pub fn read_runtime(folder: &Path) -> Result<Vec<File>> {
     paths.retain(|path| path.extension() == Some("a".as_ref()) && !path.is_symlink());
     paths.sort_unstable();
     let input = |path| Input { name: InputName::File(path), whole_archive: false, lazy: false };
-    read_files(&paths.into_iter().map(input).collect::<Vec<_>>(), &[], folder, |_, _| Ok(None))
+    read_files(&paths.into_iter().map(input).collect::<Vec<_>>(), &[], Some(folder), |_, _| Ok(None))
+}
+
+impl Input {
+    /// Gives `None` for a library that is in none of the folders.
+    pub fn locate(&self, search_path: &[PathBuf]) -> Option<PathBuf> {
+        match &self.name {
+            InputName::File(path) => Some(path.clone()),
+            InputName::Library(name) => {
+                search_path.iter().map(|dir| dir.join(file_name(name))).find(|path| path.is_file())
+            }
+        }
+    }
 }
 
 fn file_name(library: &str) -> String {
@@ -81,7 +91,7 @@ fn file_name(library: &str) -> String {
 }
 
 impl File {
-    fn read(input: &Input, path: &Path, prefix: &Path) -> Result<Self> {
+    fn read(input: &Input, path: &Path, prefix: Option<&Path>) -> Result<Self> {
         let name = path.display().to_string();
         let content = Content::read(path, prefix).with_context(|| format!("cannot read {name}"))?;
         let lazy = if matches!(content, Content::Object(_)) { input.lazy } else { !input.whole_archive };
@@ -116,13 +126,16 @@ fn cold_list(archive: &Path) -> PathBuf {
 }
 
 impl Content {
-    fn read(path: &Path, prefix: &Path) -> Result<Self> {
-        if cold_list(path).is_file() && path.canonicalize()?.starts_with(prefix) {
+    fn read(path: &Path, prefix: Option<&Path>) -> Result<Self> {
+        if let Some(prefix) = prefix
+            && cold_list(path).is_file()
+            && path.canonicalize()?.starts_with(prefix)
+        {
             let file = std::fs::File::open(path)?;
             let state = file.metadata()?;
             let (inode, size) = (state.ino() as i64, state.len() as i64);
             let identity = [inode, size, state.mtime(), state.mtime_nsec(), state.ctime(), state.ctime_nsec()];
-            return Ok(Self::Runtime { path: path.to_owned(), identity, bytes: mapped::map_installed(&file)? });
+            return Ok(Self::Runtime { path: path.to_owned(), identity, bytes: mapped::map(&file)? });
         }
         // A copy, so that what is hashed is what is linked even if a build rewrites the file meanwhile.
         let bytes = Bytes::from(std::fs::read(path)?);

@@ -15,16 +15,41 @@ use super::object::{Format, Object, Origin};
 use crate::target::Arch;
 use crate::toolchain::Llvm;
 
+/// What a file's first bytes tell.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Bitcode,
+    Cubin,
+    /// An ELF file for any other machine.
+    Elf,
+    Archive,
+    Other,
+}
+
+impl Kind {
+    pub const BYTES_NEEDED: u64 = 20;
+
+    pub fn of(bytes: &[u8]) -> Self {
+        match bytes {
+            _ if bytes.starts_with(bitcode::MAGIC) => Self::Bitcode,
+            _ if archive::is_archive(bytes) => Self::Archive,
+            _ if !bytes.starts_with(&object::elf::ELFMAG) => Self::Other,
+            _ if elf::machine(bytes) == Some(elf::CUDA) => Self::Cubin,
+            _ => Self::Elf,
+        }
+    }
+}
+
 /// Reads the symbols of a file, or gives `None` for an archive member that is no device code, such as a note or an
 /// object for the host.
 pub fn read_object(member: Member, in_archive: bool, llvm: &Llvm) -> Result<Option<Object>> {
     let Member { name, bytes, origin } = member;
-    let contents = if bytes.starts_with(bitcode::MAGIC) {
-        bitcode::read(&bytes, &name, llvm)
-    } else if bytes.starts_with(&object::elf::ELFMAG) {
-        elf::read(&bytes)
-    } else {
-        ptx_target(&bytes).map(|arch| arch.map(|arch| (Format::Ptx { arch }, Vec::new())))
+    let contents = match Kind::of(&bytes) {
+        Kind::Bitcode => bitcode::read(&bytes, &name, llvm),
+        Kind::Cubin | Kind::Elf => elf::read(&bytes),
+        Kind::Archive | Kind::Other => {
+            ptx_target(&bytes).map(|arch| arch.map(|arch| (Format::Ptx { arch }, Vec::new())))
+        }
     };
     match contents.with_context(|| format!("cannot read {name}"))? {
         Some((format, symbols)) => Ok(Some(Object { name, bytes, format, symbols, origin })),

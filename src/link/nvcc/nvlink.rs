@@ -1,0 +1,122 @@
+//! Running NVIDIA's nvlink on nvcc's line, and reading what it says.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+
+use super::{kind_of, path_of};
+use crate::link::args::Options;
+use crate::link::inputs::Kind;
+use crate::link::object::demangle;
+use crate::link::piece::Piece;
+
+/// The scratch file in which nvlink lists the objects to register.
+pub const REGISTRATION: &str = "registration.c";
+/// How the names of our cubins end, which nvlink lists too.
+pub const PIECE_ENDING: &str = ".gpuroot.cubin";
+const DEVICE_RUNTIME: &str = "-lcudadevrt";
+
+pub struct Nvlink<'a> {
+    pub program: &'a Path,
+    pub options: &'a Options,
+    pub scratch: &'a Path,
+}
+
+pub struct Run {
+    status: ExitStatus,
+    said: String,
+    output: PathBuf,
+}
+
+impl Nvlink<'_> {
+    /// nvcc's link as it is.
+    pub fn alone(&self) -> Result<Run> {
+        self.link(&[], true)
+    }
+
+    /// nvcc's link, with `pieces` added.
+    ///
+    /// Beside our cubins nvlink can keep the device runtime though nothing calls it, which would bloat the image and
+    /// make the host link need that library. So it is offered only when something is missing.
+    pub fn with(&self, pieces: &[Piece]) -> Result<Run> {
+        let is_asked_for = self.line().any(|word| word.ends_with("-keep-system-libraries"));
+        let run = self.link(pieces, is_asked_for)?;
+        if run.undefined().next().is_some() { self.link(pieces, true) } else { Ok(run) }
+    }
+
+    fn link(&self, pieces: &[Piece], device_runtime: bool) -> Result<Run> {
+        let mut command = Command::new(self.program);
+        command.args(self.line().filter(|word| device_runtime || *word != DEVICE_RUNTIME));
+        if self.options.nvcc.registration.is_some() {
+            let path = self.scratch.join(REGISTRATION);
+            command.arg(OsString::from_iter(["--register-link-binaries=".as_ref(), path.as_os_str()]));
+        }
+        let path = |index| self.scratch.join(format!("{index}{PIECE_ENDING}"));
+        for (index, piece) in pieces.iter().enumerate() {
+            fs_err::write(path(index), &piece.code)?;
+            command.arg(path(index));
+        }
+        command.args((!pieces.is_empty()).then_some("--suppress-stack-size-warning"));
+        let mut run = self.run(command, "image")?;
+        // Our cubins are optimised already, which is nothing to tell the user.
+        let is_about_us = |line: &&str| line.contains(PIECE_ENDING) && line.contains("partial LTO");
+        run.said = run.said.lines().filter(|line| !is_about_us(line)).flat_map(|line| [line, "\n"]).collect();
+        for (index, piece) in pieces.iter().enumerate() {
+            run.said = run.said.replace(&*path(index).to_string_lossy(), &piece.name);
+        }
+        Ok(run)
+    }
+
+    /// All the device code that nvlink finds in the user's files as one relocatable cubin, if it has files to read.
+    pub fn survey(&self) -> Result<Option<Run>> {
+        if self.options.inputs.iter().all(|input| kind_of(input) == Some(Kind::Bitcode)) {
+            return Ok(None);
+        }
+        let mut command = Command::new(self.program);
+        command.args(self.line().filter(|word| !matches!(*word, DEVICE_RUNTIME | "-r"))).arg("-r");
+        let mut run = self.run(command, "theirs")?;
+        // The real link says it all again.
+        if run.status.success() {
+            run.said.clear();
+        }
+        Ok(Some(run))
+    }
+
+    /// nvcc's arguments, less the bitcode.
+    fn line(&self) -> impl Iterator<Item = &str> {
+        let bitcode = self.options.inputs.iter().filter(|input| kind_of(input) == Some(Kind::Bitcode));
+        let bitcode: rustc_hash::FxHashSet<_> = bitcode.filter_map(path_of).collect();
+        self.options.nvcc.line.iter().map(String::as_str).filter(move |word| !bitcode.contains(Path::new(word)))
+    }
+
+    fn run(&self, mut command: Command, output: &str) -> Result<Run> {
+        let output = self.scratch.join(output);
+        command.arg("-o").arg(&output).stdin(Stdio::null()).stdout(Stdio::inherit());
+        let ended = command.output().with_context(|| format!("cannot run {}", self.program.display()))?;
+        Ok(Run { status: ended.status, said: String::from_utf8_lossy(&ended.stderr).into_owned(), output })
+    }
+}
+
+impl Run {
+    /// Each name that a kernel needs and nothing defines, and the file that refers to it.
+    pub fn undefined(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.said.lines().filter_map(|line| {
+            let (name, rest) = line.split_once("Undefined reference to '")?.1.split_once("' in '")?;
+            Some((name, rest.rsplit_once('\'')?.0))
+        })
+    }
+
+    pub fn into_output(self) -> Result<Bytes> {
+        let describe = |(name, file)| format!("undefined symbol: {}\n  referenced by {file}", demangle(name));
+        let undefined: Vec<_> = self.undefined().map(describe).collect();
+        if !undefined.is_empty() {
+            bail!(undefined.join("\nerror: "));
+        }
+        ensure!(self.status.success(), "nvlink failed ({})\n  {}", self.status, self.said.replace('\n', "\n  "));
+        eprint!("{}", self.said);
+        Ok(fs_err::read(self.output)?.into())
+    }
+}

@@ -1,0 +1,76 @@
+// A mock of the CUDA runtime with two devices. It runs no GPU code.
+//
+// In place of a kernel it writes a line through the RPC client that the current device was given, as a real client of
+// the program's server.
+
+#include "shared/rpc.h"
+#include "shared/rpc_opcodes.h"
+
+#include <assert.h>
+#include <stdio.h>
+#include <string.h>
+
+namespace {
+
+constexpr int DEVICES = 2;
+int current;
+bool is_set_up, is_registered;
+const void *client_symbol;
+alignas(rpc::Client) char clients[DEVICES][sizeof(rpc::Client)];
+
+// As in the static runtime.
+[[gnu::constructor(150)]] void set_up() { is_set_up = true; }
+
+int launch() {
+  char line[32];
+  const int size = snprintf(line, sizeof line, "from device %d\n", current);
+  auto &process = *reinterpret_cast<rpc::Process<false> *>(clients[current]);
+  if (!process.port_count)
+    return puts("no client"), 0;
+  process.header[0] = {1, LIBC_WRITE_TO_STDOUT};
+  rpc::Client::Port port(process, 1, 32, 0, process.load_outbox(1, 0));
+  port.send_n(line, size);
+  port.recv([](rpc::Buffer *, uint32_t) {});
+  return 0;
+}
+
+} // namespace
+
+extern "C" {
+
+void **__cudaRegisterFatBinary(void *wrapper) { return static_cast<void **>(wrapper); }
+void __cudaRegisterFatBinaryEnd(void **) { is_registered = true; }
+void __cudaUnregisterFatBinary(void **) {}
+void __cudaRegisterFunction() {}
+char __cudaInitModule() { return 1; }
+
+void __cudaRegisterVar(void **, const void *symbol, const char *, const char *name, int, size_t size) {
+  assert(!is_registered);
+  if (!strcmp(name, "__llvm_rpc_client") && size == sizeof(rpc::Client))
+    client_symbol = symbol;
+}
+
+int cudaGetDeviceCount(int *count) {
+  assert(is_set_up && is_registered);
+  return *count = DEVICES, 0;
+}
+
+int cudaGetDevice(int *device) { return *device = current, 0; }
+int cudaSetDevice(int device) { return current = device, 0; }
+int cudaHostRegister() { return 0; }
+int cudaHostGetDevicePointer(void **on_device, void *on_host) { return *on_device = on_host, 0; }
+int cudaGetLastError() { return 0; }
+const char *cudaGetErrorString() { return "mock"; }
+
+int cudaMemcpyToSymbol(const void *symbol, const void *from, size_t size) {
+  assert(symbol == client_symbol);
+  return memcpy(clients[current], from, size), 0;
+}
+
+int __cudaPushCallConfiguration() { return 0; }
+int __cudaPopCallConfiguration() { return 0; }
+int __cudaGetKernel() { return 0; }
+int __cudaLaunchKernel() { return launch(); }
+int cudaLaunchKernel() { return launch(); }
+int cudaDeviceSynchronize() { return 0; }
+}
