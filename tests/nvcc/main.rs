@@ -227,7 +227,7 @@ fn cuda_printf_keeps_the_drivers_vprintf(s: &Scratch) {
         int say(const char *format, ...) { va_list list; va_start(list, format); return vprintf(format, list); }\n\
         long answer(int n) { return say(\"%d\", n); }";
     bitcode_object(s, "variadic.c", variadic);
-    for (bitcode, needs_server) in [("plain.o", false), ("variadic.o", true)] {
+    for (bitcode, needs_server) in [("variadic.o", true), ("plain.o", false)] {
         device_link(s, &format!("main.o {bitcode}"));
         assert!(s.tool("llvm-nm image").contains("U vprintf\n"), "{bitcode}");
         assert_eq!(s.text("list").contains(CudaServer::ENTRY), needs_server, "{bitcode}");

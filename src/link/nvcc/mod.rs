@@ -39,7 +39,7 @@ pub fn link_alone(options: &Options, scratch: &Path) -> Result<bool> {
     }
     let settings = session::settings(options)?;
     let cuda = toolchain::cuda(&settings)?;
-    let run = Nvlink { program: &cuda.nvlink, options, scratch }.alone()?;
+    let run = Nvlink { program: &cuda.nvlink, options, scratch }.link(&[])?;
     // The sysroot's C libraries have no C++ names for a program to call.
     let could_be_found = |names: Vec<&str>| -> Result<bool> {
         Ok(!names.is_empty()
@@ -81,7 +81,7 @@ pub fn link(session: &Session, prefix: &Prefix) -> Result<()> {
 /// The last stage of [`link`].
 pub fn join(session: &Session, mut pieces: Vec<Piece>) -> Result<Bytes> {
     pieces.retain(|piece| piece.name != THEIRS);
-    let image = nvlink_of(session, |nvlink| nvlink.with(&pieces))?.into_output()?;
+    let image = nvlink_of(session, |nvlink| nvlink.link(&pieces))?.into_output()?;
     if inputs::elf::has_constructors(&image) {
         bail!(
             "the bitcode has global constructors, which the CUDA runtime never runs\n\
@@ -101,9 +101,9 @@ fn finish(options: &Options, image: &[u8], scratch: &Path, settings: &Settings) 
         return Ok(());
     }
     if let Some(path) = &options.nvcc.registration {
-        let server =
-            CudaServer::is_needed_by(image).then(|| sysroot::cuda_server(settings, &toolchain::llvm(settings)?));
-        let server = server.transpose()?;
+        let needs_server = CudaServer::is_needed_by(image)
+            || registration::earlier(options).is_some_and(|text| text.contains(CudaServer::ENTRY));
+        let server = needs_server.then(|| sysroot::cuda_server(settings, &toolchain::llvm(settings)?)).transpose()?;
         let listed = fs_err::read_to_string(scratch.join(nvlink::REGISTRATION))?;
         let is_bare = |input: &&Input| matches!(kind_of(input), Some(Kind::Cubin | Kind::Other));
         let bare: Vec<_> = options.inputs.iter().filter(is_bare).filter_map(path_of).collect();

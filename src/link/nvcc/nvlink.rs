@@ -7,7 +7,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 
-use super::{kind_of, path_of};
+use super::{kind_of, path_of, registration};
 use crate::link::args::Options;
 use crate::link::inputs::Kind;
 use crate::link::object::demangle;
@@ -17,7 +17,6 @@ use crate::link::piece::Piece;
 pub const REGISTRATION: &str = "registration.c";
 /// How the names of our cubins end, which nvlink lists too.
 pub const PIECE_ENDING: &str = ".gpuroot.cubin";
-const DEVICE_RUNTIME: &str = "-lcudadevrt";
 
 pub struct Nvlink<'a> {
     pub program: &'a Path,
@@ -32,26 +31,18 @@ pub struct Run {
 }
 
 impl Nvlink<'_> {
-    /// nvcc's link as it is.
-    pub fn alone(&self) -> Result<Run> {
-        self.link(&[], true)
-    }
-
     /// nvcc's link, with `pieces` added.
-    ///
-    /// Beside our cubins nvlink can keep the device runtime though nothing calls it, which would bloat the image and
-    /// make the host link need that library. So it is offered only when something is missing.
-    pub fn with(&self, pieces: &[Piece]) -> Result<Run> {
-        let is_asked_for = self.line().any(|word| word.ends_with("-keep-system-libraries"));
-        let run = self.link(pieces, is_asked_for)?;
-        if run.undefined().next().is_some() { self.link(pieces, true) } else { Ok(run) }
-    }
-
-    fn link(&self, pieces: &[Piece], device_runtime: bool) -> Result<Run> {
+    pub fn link(&self, pieces: &[Piece]) -> Result<Run> {
         let mut command = Command::new(self.program);
-        command.args(self.line().filter(|word| device_runtime || *word != DEVICE_RUNTIME));
+        command.args(self.line());
         if self.options.nvcc.registration.is_some() {
+            // Unless it needs the device runtime, nvlink keeps a list that exists. That must not be a failed run's.
             let path = self.scratch.join(REGISTRATION);
+            match registration::earlier(self.options) {
+                Some(earlier) => fs_err::write(&path, earlier)?,
+                None if path.exists() => fs_err::remove_file(&path)?,
+                None => {}
+            }
             command.arg(OsString::from_iter(["--register-link-binaries=".as_ref(), path.as_os_str()]));
         }
         let path = |index| self.scratch.join(format!("{index}{PIECE_ENDING}"));
@@ -61,8 +52,11 @@ impl Nvlink<'_> {
         }
         command.args((!pieces.is_empty()).then_some("--suppress-stack-size-warning"));
         let mut run = self.run(command, "image")?;
-        // Our cubins are optimised already, which is nothing to tell the user.
-        let is_about_us = |line: &&str| line.contains(PIECE_ENDING) && line.contains("partial LTO");
+        // Our cubins are optimised already, and hold what was needed of the libraries that nvlink skips.
+        let is_about_us = |line: &&str| {
+            line.contains(PIECE_ENDING) && line.contains("partial LTO")
+                || !pieces.is_empty() && line.contains("Skipping incompatible")
+        };
         run.said = run.said.lines().filter(|line| !is_about_us(line)).flat_map(|line| [line, "\n"]).collect();
         for (index, piece) in pieces.iter().enumerate() {
             run.said = run.said.replace(&*path(index).to_string_lossy(), &piece.name);
@@ -76,7 +70,7 @@ impl Nvlink<'_> {
             return Ok(None);
         }
         let mut command = Command::new(self.program);
-        command.args(self.line().filter(|word| !matches!(*word, DEVICE_RUNTIME | "-r"))).arg("-r");
+        command.args(self.line().filter(|word| !matches!(*word, "-lcudadevrt" | "-r"))).arg("-r");
         let mut run = self.run(command, "theirs")?;
         // The real link says it all again.
         if run.status.success() {

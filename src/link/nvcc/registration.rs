@@ -7,7 +7,13 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::nvlink::PIECE_ENDING;
+use crate::link::args::Options;
 use crate::sysroot::CudaServer;
+
+/// What the links for other architectures wrote. They all share the file, which nvcc removes before the first.
+pub fn earlier(options: &Options) -> Option<String> {
+    std::fs::read_to_string(options.nvcc.registration.as_ref().filter(|path| path.is_file())?).ok()
+}
 
 /// nvlink's list, less our cubins and the user's `bare` ones: no host object stands behind those to register them.
 pub fn rewrite(listed: &str, bare: &[&Path], server: Option<&CudaServer>) -> Result<String> {
