@@ -40,6 +40,8 @@ pub const RPC_SERVER: Var = Var("GPUROOT_RPC_SERVER");
 pub const XDG_DATA_HOME: Var = Var("XDG_DATA_HOME");
 pub const XDG_CACHE_HOME: Var = Var("XDG_CACHE_HOME");
 pub const PATH: Var = Var("PATH");
+pub const LD_LIBRARY_PATH: Var = Var("LD_LIBRARY_PATH");
+pub const OMP_TARGET_OFFLOAD: Var = Var("OMP_TARGET_OFFLOAD");
 
 /// What clang reads to find the host's headers, libraries and tools. None of it may reach a device build.
 pub const HOST_COMPILER_SETTINGS: [&str; 9] = [

@@ -24,6 +24,8 @@ pub enum Conformance {
     Libc(Build),
     /// Random C programs, each at -O0 and -O2; --sample counts programs, and defaults to 200
     Csmith(Build),
+    /// The C, C++ and CUDA tests of offload/test, at the levels that they ask for; --sample counts those tried
+    Offload(Build),
     /// Run the tests that were staged in a folder
     Run {
         stage: PathBuf,
@@ -54,7 +56,7 @@ pub struct Build {
     /// Fail rather than download anything
     #[arg(long)]
     offline: bool,
-    /// More flags for each compile and link, after -O2
+    /// More flags for each compile and link, after the suite's own
     #[arg(last = true)]
     flags: Vec<OsString>,
 }
@@ -73,6 +75,7 @@ impl Conformance {
             Self::Builtins(build) => build.run(Suite::Builtins)?,
             Self::Libc(build) => build.run(Suite::Libc)?,
             Self::Csmith(build) => build.run(Suite::Csmith)?,
+            Self::Offload(build) => build.run_offload()?,
             Self::Run { stage, patience } => {
                 Gpu::open()?;
                 print(&conformance::run(&stage, Duration::from_secs(patience.timeout))?)?
@@ -85,27 +88,52 @@ impl Conformance {
 
 impl Build {
     fn run(self, suite: Suite) -> Result<bool> {
-        let local = Gpu::open().and_then(|gpu| gpu.arch()).ok();
-        let arch = self.arch.or(local.clone()).map_or_else(|| "sm_90".parse(), Ok)?;
-        let flags = [vec!["-O2".into()], self.flags].concat();
-        let workshop = Workshop::new(super::settings(self.offline)?, arch.clone(), &self.out, flags)?;
-        let sample = Sample { size: self.sample, seed: self.seed, filter: self.filter.unwrap_or_default() };
+        let (workshop, sample) = self.prepare(&["-O2".into()])?;
         let (compiled, step) = conformance::compile(&workshop, suite, &sample)?;
         print(&step)?;
         ensure!(!compiled.is_empty(), "no test compiles");
         let (linked, step) = conformance::link(&workshop, compiled)?;
-        let mut passed = print(&step)?;
-        if arch.triple() != Triple::Nvptx {
-            return print_data("run: not tried, as gpuroot runs NVIDIA programs only").map(|()| passed);
-        }
-        let stage = conformance::stage(&workshop, &format!("{suite:?}-{arch}").to_lowercase(), linked)?;
-        if local.is_some_and(|local| arch.serves(&local)) {
-            passed &= print(&conformance::run(&stage, Duration::from_secs(self.patience.timeout))?)?;
-        } else {
-            print_data(format!("run: not tried; where there is a GPU for {arch}, start {}/run", stage.display()))?;
-        }
-        Ok(passed)
+        let name = format!("{suite:?}").to_lowercase();
+        Ok(print(&step)? & self.stage_and_run(&workshop, &name, |name| conformance::stage(&workshop, name, linked))?)
     }
+
+    fn run_offload(self) -> Result<bool> {
+        let (workshop, sample) = self.prepare(&[])?;
+        let built = conformance::offload::build(&workshop, &sample)?;
+        print(&built.compile)?;
+        ensure!(!built.link.is_empty(), "no test compiles");
+        Ok(print(&built.link)? & self.stage_and_run(&workshop, "offload", |name| built.stage(&workshop, name))?)
+    }
+
+    fn prepare(&self, default_flags: &[OsString]) -> Result<(Workshop, Sample)> {
+        let arch = self.arch.clone().or_else(local_arch).map_or_else(|| "sm_90".parse(), Ok)?;
+        let flags = [default_flags, &self.flags].concat();
+        let sample = Sample { size: self.sample, seed: self.seed, filter: self.filter.clone().unwrap_or_default() };
+        Ok((Workshop::new(super::settings(self.offline)?, arch, &self.out, flags)?, sample))
+    }
+
+    /// Returns whether no test failed.
+    fn stage_and_run(
+        &self,
+        workshop: &Workshop,
+        suite: &str,
+        stage: impl FnOnce(&str) -> Result<PathBuf>,
+    ) -> Result<bool> {
+        let arch = &workshop.arch;
+        if arch.triple() != Triple::Nvptx {
+            return print_data("run: not tried, as gpuroot runs NVIDIA programs only").map(|()| true);
+        }
+        let stage = stage(&format!("{suite}-{arch}"))?;
+        if local_arch().is_some_and(|local| arch.serves(&local)) {
+            return print(&conformance::run(&stage, Duration::from_secs(self.patience.timeout))?);
+        }
+        print_data(format!("run: not tried; where there is a GPU for {arch}, start {}/run", stage.display()))
+            .map(|()| true)
+    }
+}
+
+fn local_arch() -> Option<Arch> {
+    Gpu::open().and_then(|gpu| gpu.arch()).ok()
 }
 
 /// Prints a step's failures and totals, and returns whether there were no failures.

@@ -5,6 +5,7 @@ mod csmith;
 mod libc;
 mod libcxx;
 mod lit;
+pub mod offload;
 mod report;
 mod stage;
 mod workshop;
@@ -40,6 +41,15 @@ pub struct Sample {
     pub filter: String,
 }
 
+impl Sample {
+    /// Filters the tests, and puts them in the order in which they are drawn.
+    fn arrange<T>(&self, tests: &mut Vec<T>, name: fn(&T) -> &String, workshop: &Workshop) {
+        tests.retain(|test| name(test).contains(&self.filter));
+        tests.sort_by_cached_key(|test| store::key([&self.seed.to_string(), name(test)]));
+        progress::status(format_args!("{} tests apply to {}", tests.len(), workshop.arch));
+    }
+}
+
 /// One test program.
 #[derive(Clone)]
 pub struct Case {
@@ -69,9 +79,7 @@ pub fn compile(workshop: &Workshop, suite: Suite, sample: &Sample) -> Result<(Ve
         Suite::Libc => libc::cases(workshop)?,
         Suite::Csmith => csmith::cases(workshop, sample)?,
     };
-    cases.retain(|case| case.name.contains(&sample.filter));
-    cases.sort_by_cached_key(|case| store::key([&sample.seed.to_string(), &case.name]));
-    progress::status(format_args!("{} tests apply to {}", cases.len(), workshop.arch));
+    sample.arrange(&mut cases, |case| &case.name, workshop);
     // Csmith has made its sample already.
     let wanted = sample.size.filter(|_| suite != Suite::Csmith).unwrap_or(cases.len()).min(cases.len());
     let bar = progress::steps("Compiling", wanted as u64);

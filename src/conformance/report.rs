@@ -76,6 +76,10 @@ impl Step {
         self.outcomes.push((test.to_owned(), outcome));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.outcomes.is_empty()
+    }
+
     pub fn all_passed(&self) -> bool {
         self.outcomes.iter().all(|(_, outcome)| outcome.passed())
     }

@@ -17,7 +17,7 @@ pub struct Workshop {
     pub(super) settings: Settings,
     pub(super) llvm: Llvm,
     pub(super) prefix: Prefix,
-    pub(super) arch: Arch,
+    pub arch: Arch,
     pub(super) dir: PathBuf,
     /// Flags for every compile and link.
     pub(super) flags: Vec<OsString>,

@@ -29,6 +29,17 @@ pub struct HostRuntime {
     pub include_dir: PathBuf,
 }
 
+impl HostRuntime {
+    /// Copies the two libraries, under the names by which programs ask for them.
+    pub fn copy_libraries(&self, dir: &Path) -> Result<()> {
+        for name in LIBRARIES {
+            let real = fs_err::canonicalize(self.lib_dir.join(name))?;
+            fs_err::copy(&real, dir.join(real.file_name().unwrap_or_default()))?;
+        }
+        Ok(())
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Recipe {

@@ -64,6 +64,14 @@ pub fn offload_packages() -> &'static PackageSet {
     &pins::PINS.offload
 }
 
+/// A folder with LLVM's `FileCheck` and `not`.
+pub fn test_tools(settings: &Settings) -> Result<PathBuf> {
+    let pin = &pins::PINS.test_tools;
+    let dir = pin.dir("filecheck", &settings.home);
+    store::ensure_dir(&dir, |staging| pin.unpack_into(staging, settings))?;
+    Ok(dir.join("libexec/llvm"))
+}
+
 /// What running a toolchain's programs revealed, kept in `file` so that they are asked only once.
 fn remembered<T: Serialize + DeserializeOwned>(file: &Path, probe: impl FnOnce() -> Result<T>) -> Result<T> {
     if let Some(facts) = std::fs::read(file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()) {

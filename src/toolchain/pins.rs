@@ -21,6 +21,7 @@ pub struct Pins {
     pub llvm: PackageSet,
     pub cuda: PackageSet,
     pub offload: PackageSet,
+    pub test_tools: PackageSet,
     pub sources: SourcePin,
 }
 

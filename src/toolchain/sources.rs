@@ -23,7 +23,7 @@ pub(super) fn pinned(settings: &Settings) -> Result<PathBuf> {
     unpacked(settings, &PINS.sources, "sources", &PINS.sources.runtimes)
 }
 
-/// A tree laid out like llvm-project that holds the tests of libc++, libc and the builtins.
+/// A tree laid out like llvm-project that holds the tests of libc++, libc, the builtins and offloading.
 pub fn test_sources(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
     match &settings.source {
         Some(given) => adopt(given, llvm.major),
