@@ -15,20 +15,10 @@ use crate::{response, run, store, sysroot};
 /// The programs that clang starts for offloading, and that gpuroot stands in for.
 const TOOLS: [&str; 2] = ["clang-linker-wrapper", "llvm-offload-binary"];
 
-/// The include guards of clang's headers that send maths to the vendors' libraries. Without them it goes to libm.
-const VENDOR_MATHS: [&str; 5] = [
-    "__CLANG_CUDA_MATH_H__",
-    "__CLANG_CUDA_CMATH_H__",
-    "__CLANG_CUDA_COMPLEX_BUILTINS",
-    "__CLANG_HIP_MATH_H__",
-    "__CLANG_HIP_CMATH_H__",
-];
-
-const HEADERS: [(&str, &str); 2] = [
-    ("gpuroot_assumptions.h", include_str!("../../recipes/offload/assumptions.h")),
-    // clang includes this part of cuRAND in every CUDA file, whether the toolkit has it or not.
-    ("curand_mtgp32_kernel.h", ""),
-];
+const OPENMP_HEADER: [&str; 2] =
+    ["__clang_openmp_device_functions.h", include_str!("../../recipes/offload/openmp_device.h")];
+/// clang includes this part of cuRAND in every CUDA file, whether the toolkit has it or not.
+const CUDA_HEADER: [&str; 2] = ["curand_mtgp32_kernel.h", ""];
 
 /// What a command line says about offloading.
 #[derive(Debug, Default)]
@@ -47,7 +37,7 @@ pub struct Offload {
     machine_code: bool,
     vendor_libraries: bool,
     ptxas_options: Vec<String>,
-    /// Macros for the header of assumptions.
+    /// Macros for [`OPENMP_HEADER`].
     assumptions: Vec<String>,
 }
 
@@ -85,9 +75,6 @@ impl Offload {
             ("-Xcuda-ptxas", _) => self.ptxas_options.extend(value.map(str::to_owned)),
             ("-fopenmp-target-debug", level) => {
                 self.assumptions.push(format!("debug_kind={}", if level.is_empty() { "1" } else { level }));
-            }
-            ("-fopenmp-target-fast", _) => {
-                self.assumptions.extend(["assume_no_thread_state", "assume_no_nested_parallelism"].map(String::from));
             }
             (name, _) if name.starts_with("-fopenmp-assume-") => {
                 self.assumptions.push(name["-fopenmp-".len()..].replace('-', "_"));
@@ -206,18 +193,15 @@ fn device_options(settings: &Settings, request: &Request, archs: &[Arch]) -> Res
     }
     if offload.cuda || offload.hip {
         args.extend(["--offload-new-driver".into(), "-Wno-unknown-cuda-version".into()]);
-        args.extend(["-idirafter".into(), headers(settings)?.into()]);
+        args.extend(["-idirafter".into(), folder_with(settings, CUDA_HEADER)?.into()]);
     }
     if !offload.has_target_regions() || offload.cuda || offload.vendor_libraries {
         args.extend(settings.cuda.iter().map(|toolkit| joined("--cuda-path=", toolkit)));
         return Ok(args);
     }
     args.push("-nogpulib".into());
-    args.extend(VENDOR_MATHS.map(|guard| format!("-D{guard}").into()));
-    if !offload.assumptions.is_empty() {
-        args.extend(["-Xarch_device".into(), joined("-include", &headers(settings)?.join(HEADERS[0].0))]);
-        args.extend(offload.assumptions.iter().map(|name| format!("-D__gpuroot_{name}").into()));
-    }
+    args.extend(["-isystem".into(), folder_with(settings, OPENMP_HEADER)?.into()]);
+    args.extend(offload.assumptions.iter().map(|name| format!("-D__gpuroot_{name}").into()));
     if offload.triples.contains(&Triple::Nvptx) || archs.iter().any(|arch| arch.triple() == Triple::Nvptx) {
         args.extend(cuda_options(settings, request, archs, offload.machine_code)?);
     }
@@ -236,13 +220,7 @@ fn link_options(offload: &Offload, archs: &[Arch]) -> Vec<String> {
     args
 }
 
-fn headers(settings: &Settings) -> Result<PathBuf> {
-    let dir = settings
-        .home
-        .linkers_dir()
-        .join(format!("include-{}", store::key(HEADERS.iter().flat_map(|(name, text)| [name, text]))));
-    store::ensure_dir(&dir, |dir| {
-        HEADERS.iter().try_for_each(|(name, text)| Ok(fs_err::write(dir.join(name), text)?))
-    })?;
-    Ok(dir)
+fn folder_with(settings: &Settings, [name, text]: [&str; 2]) -> Result<PathBuf> {
+    let dir = settings.home.linkers_dir().join(store::key([name, text]));
+    store::ensure_dir(&dir, |dir| Ok(fs_err::write(dir.join(name), text)?)).map(|()| dir)
 }
