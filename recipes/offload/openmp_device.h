@@ -11,6 +11,7 @@
 // The declarations are the host's. Keep glibc from replacing standard functions by its own tables and checks.
 #define __NO_CTYPE 1
 #undef _FORTIFY_SOURCE
+#define __errno_location __llvm_libc_errno
 
 // For C on AMD it would only include a libc header ahead of the program's own feature macros.
 #if defined(__cplusplus) || !defined(__AMDGCN__)

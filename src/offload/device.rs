@@ -94,6 +94,10 @@ fn link_one(job: &Job, plan: &Plan, cuda: Option<&Path>, tokens: &Client) -> Res
     let flags = [("--save-temps", options.save_temps), ("-v", options.verbose)];
     command.args(flags.into_iter().filter_map(|(flag, is_on)| is_on.then_some(flag)));
     command.args(options.device_arguments(arch));
+    // CUDA's printf is the driver's, and needs no server.
+    command.args(
+        (!plan.models().contains(&Model::OPENMP) && arch.triple() == Triple::Nvptx).then_some("--driver-vprintf"),
+    );
     command.args(plan.models().contains(&Model::OPENMP).then_some("-lompdevice"));
     command.args(["--no-whole-archive", "-lc", "-lm", "-lclang_rt.builtins"]);
     job.announce(&command);
@@ -115,7 +119,7 @@ fn link_one(job: &Job, plan: &Plan, cuda: Option<&Path>, tokens: &Client) -> Res
 /// Adds to each undefined symbol the object that has it for another architecture.
 fn explain(job: &Job, plan: &Plan, message: &str) -> String {
     let defined: Vec<_> =
-        plan.unfit.iter().map(|unit| (unit, link::defined_names(&unit.images[0].image, &job.llvm))).collect();
+        plan.unfit.iter().map(|unit| (unit, link::defined_names(unit.any_image(), &job.llvm))).collect();
     let explain_one = |error: &str| {
         let name = error.strip_prefix("undefined symbol: ").and_then(|rest| rest.lines().next());
         let Some((unit, _)) = defined.iter().find(|(_, names)| names.iter().any(|each| Some(each.as_str()) == name))

@@ -18,6 +18,8 @@ pub const ENTRIES: &str = "llvm_offload_entries";
 #[derive(Default)]
 pub struct Embedded {
     pub binaries: Vec<Binary>,
+    /// The finished images of a program, a shared library or a partial link.
+    pub linked: Vec<Binary>,
     /// The host code names a kernel or variable, so it cannot run without an image.
     pub has_entries: bool,
 }
@@ -25,7 +27,7 @@ pub struct Embedded {
 /// Reads an ELF file, bitcode, or bare offload binaries. Any other file has no device code.
 pub fn read(bytes: &Bytes, name: &str, settings: &Settings) -> Result<Embedded> {
     let embedded = if bytes.starts_with(binary::MAGIC) {
-        Binary::read_all(bytes).map(|binaries| Embedded { binaries, has_entries: true })
+        Binary::read_all(bytes).map(|binaries| Embedded { binaries, linked: Vec::new(), has_entries: true })
     } else if bytes.starts_with(b"\x7fELF\x02") {
         from_elf(bytes)
     } else if binary::is_bitcode(bytes) && memmem::find(bytes, b"llvm.embedded.object").is_some() {
@@ -38,15 +40,15 @@ pub fn read(bytes: &Bytes, name: &str, settings: &Settings) -> Result<Embedded> 
 
 fn from_elf(bytes: &Bytes) -> Result<Embedded> {
     const DAMAGED: &str = "the ELF file is truncated or damaged";
-    const SECTION_TYPE: u32 = 0x6fff_4c0b;
     let file = ElfFile64::<Endianness>::parse(&bytes[..]).context(DAMAGED)?;
     let mut embedded = Embedded::default();
     for section in file.sections() {
         let name = section.name().context(DAMAGED)?;
-        embedded.has_entries |= name == ENTRIES && section.size() > 0;
-        // What a partial link has finished is under a longer name.
-        if name == SECTION && section.elf_section_header().sh_type(file.endian()).0 == SECTION_TYPE {
-            embedded.binaries.extend(Binary::read_all(&bytes.slice_ref(section.data().context(DAMAGED)?))?);
+        embedded.has_entries |= name.starts_with(ENTRIES) && section.size() > 0;
+        if name.starts_with(SECTION) {
+            let is_loaded = section.elf_section_header().sh_flags(file.endian()).contains(object::elf::SHF_ALLOC);
+            let list = if is_loaded { &mut embedded.linked } else { &mut embedded.binaries };
+            list.extend(Binary::read_all(&bytes.slice_ref(section.data().context(DAMAGED)?))?);
         }
     }
     Ok(embedded)

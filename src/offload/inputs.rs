@@ -199,17 +199,14 @@ impl Search<'_> {
             return Ok(());
         }
         let bytes = mapped::map_input(fs_err::File::open(path)?.file())?;
-        const RELOCATABLE: &[u8] = &[1, 0];
-        if bytes.starts_with(&object::elf::ELFMAG) && bytes.get(16..18) != Some(RELOCATABLE) {
-            return Ok(());
-        }
         if !archive::is_archive(&bytes) && !bytes.contains(&0) {
             return self.read_script(&String::from_utf8_lossy(&bytes), path.parent().unwrap_or(path));
         }
         for member in members(path, &bytes)? {
             let embedded = embedded::read(&member.bytes, &member.to_string(), self.settings)?;
             let is_root = if member.name.is_some() { self.state.whole } else { !self.state.lazy };
-            self.found.extend((!embedded.binaries.is_empty()).then_some(FatObject { member, embedded, is_root }));
+            let is_fat = !embedded.binaries.is_empty() || !embedded.linked.is_empty();
+            self.found.extend(is_fat.then_some(FatObject { member, embedded, is_root }));
         }
         Ok(())
     }

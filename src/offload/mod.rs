@@ -58,6 +58,7 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<()> {
     let job = Job { llvm: toolchain::llvm(&settings)?, options, settings, scratch };
 
     host::mark_roots(&job, &mut objects)?;
+    select::check_linked(&objects, &job.options.archs)?;
     let units = select::units(&objects)?;
     let plans = select::plans(&units, &job.options.archs)?;
     let models: BTreeSet<_> = plans.iter().flat_map(select::Plan::models).collect();
@@ -72,7 +73,7 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<()> {
         if job.options.bundle_only {
             return link::write_output(&job.options.output, &bundle.bytes, false);
         }
-        added.push(bundle.into_object(&job)?);
+        added.extend(bundle.into_objects(&job)?);
         added.extend(job.runtime(model));
     }
     if job.options.bundle_only {

@@ -94,7 +94,8 @@ fn extract(input: &Path, wanted: &[Description], as_archive: bool) -> Result<()>
     let settings = Settings::from_env()?;
     let mut binaries = Vec::new();
     for member in inputs::members(input, &fs_err::read(input)?.into())? {
-        binaries.extend(embedded::read(&member.bytes, &member.to_string(), &settings)?.binaries);
+        let embedded = embedded::read(&member.bytes, &member.to_string(), &settings)?;
+        binaries.extend(embedded.binaries.into_iter().chain(embedded.linked));
     }
     let stem = input.file_stem().unwrap_or_default().display();
     for description in wanted {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use bytes::{BufMut, Bytes};
 
 use super::Job;
@@ -12,6 +12,7 @@ use super::binary::{Binary, Model};
 use super::embedded::SECTION;
 use crate::env;
 use crate::store::process;
+use crate::sysroot::{self, CudaServer};
 use crate::target::Arch;
 
 const SOURCE: &str = include_str!("../../recipes/offload/register.c");
@@ -21,6 +22,8 @@ pub struct Bundle {
     pub bytes: Vec<u8>,
     /// Where each image lies, for a runtime that does not read the bundle itself.
     places: Vec<std::ops::Range<usize>>,
+    /// An image calls the host, and its runtime does not listen.
+    needs_server: bool,
 }
 
 /// The toolkit that clang compiles CUDA with, by the search that it makes. Its runtime must be able to load the image.
@@ -36,6 +39,12 @@ pub fn cuda_toolkit(job: &Job) -> Result<PathBuf> {
 impl Bundle {
     pub fn new(job: &Job, model: Model, images: &[(&Arch, &Bytes)]) -> Result<Self> {
         let (mut bytes, mut places) = (Vec::new(), Vec::new());
+        let caller = images.iter().find(|(_, image)| model != Model::OPENMP && CudaServer::is_needed_by(image));
+        if let (Model::HIP, Some((arch, _))) = (model, caller) {
+            bail!(
+                "the HIP code for {arch} uses a part of libc that calls the host, such as stdio, and HIP has no server for it"
+            );
+        }
         match model {
             Model::CUDA => bytes = fatbinary(job, images)?,
             Model::HIP => bytes = offload_bundle(images),
@@ -45,11 +54,11 @@ impl Bundle {
                 Binary::new(model, strings.into(), Bytes::clone(image), "o").write(&mut bytes)
             })),
         }
-        Ok(Self { model, bytes, places })
+        Ok(Self { model, bytes, places, needs_server: caller.is_some() })
     }
 
-    /// Compiles the object that holds and registers the bundle.
-    pub fn into_object(self, job: &Job) -> Result<OsString> {
+    /// Compiles the object that holds and registers the bundle. Any server comes after it.
+    pub fn into_objects(self, job: &Job) -> Result<Vec<OsString>> {
         let name = self.model.name();
         fs_err::write(job.scratch.join("register.c"), SOURCE)?;
         fs_err::write(job.scratch.join(name), self.bytes)?;
@@ -61,11 +70,14 @@ impl Bundle {
         clang.args(["--no-default-config", "-std=gnu23", "-O1", "-fPIC", "-c", "register.c"]);
         clang.args([format!("-DMODEL={}", self.model.0), format!("-DBUNDLE=\"{name}\""), format!("-DIMAGES={places}")]);
         clang.args([format!("-DSECTION=\"{section}\""), format!("-o{name}.o")]);
+        clang.args(self.needs_server.then(|| format!("-D__cudaRegisterFatBinaryEnd={}", CudaServer::ENTRY)));
         for name in env::HOST_COMPILER_SETTINGS {
             clang.env_remove(name);
         }
         job.run(&mut clang)?;
-        Ok(job.scratch.join(format!("{name}.o")).into())
+        let server = self.needs_server.then(|| sysroot::cuda_server(&job.settings, &job.llvm)).transpose()?;
+        let objects = [job.scratch.join(format!("{name}.o"))].into_iter().chain(server.map(|server| server.object));
+        Ok(objects.map(Into::into).collect())
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Error, Result, anyhow, bail, ensure};
+use bytes::Bytes;
 
 use super::binary::{self, Binary, Model};
 use super::inputs::FatObject;
@@ -11,7 +12,7 @@ use crate::target::{Arch, Triple};
 /// One compiled source file: the same code, for one architecture or several.
 pub struct Unit<'a> {
     pub object: &'a FatObject,
-    pub images: &'a [Binary],
+    images: &'a [Binary],
 }
 
 /// One device link.
@@ -64,6 +65,11 @@ impl Unit<'_> {
             .map(|(_, image)| image)
     }
 
+    /// One of the images, as all define the same names.
+    pub fn any_image(&self) -> &Bytes {
+        &self.images[0].image
+    }
+
     /// What it was built for, for a message.
     pub fn targets(&self) -> String {
         let name =
@@ -71,9 +77,18 @@ impl Unit<'_> {
         self.images.iter().map(name).collect::<Vec<_>>().join(", ")
     }
 
+    fn mismatch(&self, arch: &Arch) -> Error {
+        let (name, built) = (&self.object.member, self.targets());
+        anyhow!("{name} has device code for {built}, but this link is for {arch}\n{}", self.hint(arch))
+    }
+
     pub fn hint(&self, arch: &Arch) -> String {
         let would_fit = |image| built_for(image).is_some_and(|built| built.bitcode_serves(arch));
-        let as_bitcode = if self.images.iter().any(would_fit) { ", or with -foffload-lto" } else { "" };
+        let as_bitcode = if self.object.embedded.linked.is_empty() && self.images.iter().any(would_fit) {
+            ", or with -foffload-lto"
+        } else {
+            ""
+        };
         format!("hint: rebuild {} with --offload-arch={arch}{as_bitcode}", self.object.member.file.display())
     }
 }
@@ -109,8 +124,8 @@ pub fn plans<'a>(units: &'a [Unit<'a>], asked: &[Arch]) -> Result<Vec<Plan<'a>>>
     archs.sort_by_key(|arch| (arch.triple(), std::cmp::Reverse(specificity(arch)), arch.clone()));
     archs.dedup();
     for root in roots.iter().filter(|root| root.object.embedded.has_entries) {
-        let (name, built) = (&root.object.member, root.targets());
         let Some(first) = archs.first() else {
+            let (name, built) = (&root.object.member, root.targets());
             bail!(
                 "{name} has device code for {built}, which names no GPU\nhint: add --offload-arch, as in --offload-arch=sm_90"
             );
@@ -118,7 +133,7 @@ pub fn plans<'a>(units: &'a [Unit<'a>], asked: &[Arch]) -> Result<Vec<Plan<'a>>>
         let mut needed = archs.iter().filter(|arch| root.can_run_on(arch)).peekable();
         let missing = if needed.peek().is_some() { needed.find(|arch| root.best(arch).is_none()) } else { Some(first) };
         if let Some(arch) = missing {
-            bail!("{name} has device code for {built}, but this link is for {arch}\n{}", root.hint(arch));
+            return Err(root.mismatch(arch));
         }
     }
     let plan = |arch: Arch| {
@@ -133,6 +148,22 @@ pub fn plans<'a>(units: &'a [Unit<'a>], asked: &[Arch]) -> Result<Vec<Plan<'a>>>
         plan
     };
     Ok(archs.into_iter().map(plan).filter(|plan| !plan.roots.is_empty()).collect())
+}
+
+/// Fails if a shared library or a partial link has kernels, but none for one of the GPUs that were `asked` for.
+pub fn check_linked(objects: &[FatObject], asked: &[Arch]) -> Result<()> {
+    let shares_a_gpu = |built: &Arch, arch: &Arch| match (built.sm(), arch.sm()) {
+        (Some((one, _)), Some((other, _))) => one == other || built.serves(arch),
+        _ => built.bitcode_serves(arch) || arch.bitcode_serves(built),
+    };
+    for object in objects.iter().filter(|object| object.is_root && object.embedded.has_entries) {
+        let unit = Unit { object, images: &object.embedded.linked };
+        let is_served = |arch: &&Arch| unit.images.iter().filter_map(built_for).any(|built| shares_a_gpu(&built, arch));
+        if let Some(arch) = asked.iter().find(|arch| !unit.images.is_empty() && !is_served(arch)) {
+            return Err(unit.mismatch(arch));
+        }
+    }
+    Ok(())
 }
 
 /// What the objects on the command line were built for, or else the extracted members. Where they disagree, only
@@ -185,7 +216,8 @@ mod tests {
             let strings = [("triple", triple.name()), ("arch", arch), ("feature", features)];
             Binary::new(Model::OPENMP, strings.map(|(key, value)| (key.into(), value.into())).into(), code.into(), "o")
         };
-        let embedded = Embedded { binaries: images.split(' ').map(image).collect(), has_entries: true };
+        let embedded =
+            Embedded { binaries: images.split(' ').map(image).collect(), linked: Vec::new(), has_entries: true };
         FatObject {
             member: Member { file: "a.o".into(), name: None, bytes: Default::default() },
             embedded,

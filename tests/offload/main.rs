@@ -1,0 +1,123 @@
+//! Offloading programs. Each is linked and, where it can be, run with its target regions on the host or against a mock
+//! runtime. Those in `gpu::` run their kernels on an NVIDIA GPU, and show as ignored without one.
+
+#[path = "../common/mod.rs"]
+mod common;
+#[path = "../nvcc/toolkit.rs"]
+mod toolkit;
+
+mod build_systems;
+mod formats;
+mod kernels;
+mod libraries;
+mod openmp;
+
+use std::ops::Deref;
+use std::process::ExitCode;
+
+use common::{Expect, Scratch};
+use gpuroot::run::Gpu;
+use libtest_mimic::{Arguments, Trial};
+
+/// A test's name, and the test.
+type Test = (&'static str, fn(&Case));
+
+macro_rules! tests {
+    ($($test:ident),* $(,)?) => { &[$((stringify!($test), $test)),*] };
+}
+use tests;
+
+fn main() -> ExitCode {
+    let local = Gpu::open().and_then(|gpu| gpu.arch()).ok().map(|arch| arch.to_string());
+    let trial = |group: &str, &(name, test): &Test, gpu: Option<String>| {
+        Trial::test(format!("{group}::{name}"), move || {
+            test(&Case { scratch: Scratch::new(), on_gpu: gpu.is_some(), arch: gpu.unwrap_or("sm_90".to_owned()) });
+            Ok(())
+        })
+    };
+    let mut trials = Vec::new();
+    for (group, programs, others) in [
+        ("openmp", openmp::PROGRAMS, openmp::OTHERS),
+        ("libraries", libraries::PROGRAMS, libraries::OTHERS),
+        ("kernels", kernels::PROGRAMS, kernels::OTHERS),
+        ("build_systems", build_systems::PROGRAMS, &[]),
+        ("formats", &[], formats::TESTS),
+    ] {
+        trials.extend(programs.iter().chain(others).map(|test| trial(group, test, None)));
+        trials.extend(programs.iter().map(|test| trial("gpu", test, local.clone()).with_ignored_flag(local.is_none())));
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+struct Case {
+    scratch: Scratch,
+    arch: String,
+    on_gpu: bool,
+}
+
+impl Deref for Case {
+    type Target = Scratch;
+
+    fn deref(&self) -> &Scratch {
+        &self.scratch
+    }
+}
+
+impl Case {
+    /// `gpuroot cc` for OpenMP on the case's architecture. On first use it reports what it builds.
+    #[track_caller]
+    fn cc(&self, line: &str) {
+        self.cc_for(&self.arch, line);
+    }
+
+    #[track_caller]
+    fn cc_for(&self, archs: &str, line: &str) {
+        self.gpuroot(&format!("cc -O2 -fopenmp --offload-arch={archs} {line}")).succeeds();
+    }
+
+    /// Writes `main.c`, which prints what `expression` is in a target region. It may call the `int` functions `declared`.
+    fn main_printing(&self, declared: &str, expression: &str) {
+        let declarations: String = declared.split_whitespace().map(|name| format!("int {name}(int);\n")).collect();
+        let body = format!("#pragma omp target map(x)\nx = {expression};\nprintf(\"%d\\n\", x);");
+        let head = format!("#include <stdio.h>\n#pragma omp begin declare target\n{declarations}#pragma omp end declare target");
+        self.write("main.c", format!("{head}\nint main(int x, char **words) {{\n{body}\n}}\n"));
+    }
+
+    /// Writes `NAME.c`, with a function of that name for both sides.
+    fn function(&self, name: &str, expression: &str) {
+        self.write(&format!("{name}.c"), format!("int {name}(int x) {{ return {expression}; }}\n#pragma omp declare target({name})\n"));
+    }
+
+    /// Writes `NAME.c`, with a host function of that name that has a target region.
+    fn region(&self, name: &str, expression: &str) {
+        let body = format!("#pragma omp target map(x)\nx = {expression};\nreturn x;");
+        self.write(&format!("{name}.c"), format!("int elsewhere(int);\n#pragma omp declare target(elsewhere)\nint {name}(int x) {{\n{body}\n}}\n"));
+    }
+
+    #[track_caller]
+    fn prints(&self, program: &str, expected: &str) {
+        let mut command = self.command(self.path(program), "");
+        command.env_remove("LD_LIBRARY_PATH").env("OMP_TARGET_OFFLOAD", if self.on_gpu { "mandatory" } else { "disabled" });
+        assert_eq!(command.is_quiet().trim_end(), expected);
+    }
+
+    /// The architectures of a file's images, as LLVM reads them.
+    fn archs(&self, file: &str) -> String {
+        let listing = self.tool(&format!("llvm-objdump --offloading {file}"));
+        listing.lines().filter_map(|line| Some(line.strip_prefix("arch")?.trim())).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Has LLVM's tool put a program's image for `arch` in the file `image`, and gives the kernels' host functions.
+    fn kernels(&self, program: &str, arch: &str) -> String {
+        self.tool(&format!("llvm-offload-binary {program} --image=file=image,arch={arch}"));
+        let pattern = regex_lite::Regex::new(r"^__omp_offloading_[^_]+_[^_]+_(\w+)_l\d+$").unwrap();
+        let mut names: Vec<_> = self.symbols("image").iter().filter_map(|name| Some(pattern.captures(name)?[1].to_owned())).collect();
+        names.sort();
+        names.join(" ")
+    }
+
+    /// Builds the mock runtime as `libNAME.so`.
+    fn mock_runtime(&self, name: &str) {
+        self.ok(&format!("cc -shared -fPIC {:?} -o lib{name}.so", common::repository("tests/offload/mock_runtime.c")));
+    }
+}
