@@ -10,6 +10,7 @@ mod install;
 mod links;
 mod measure;
 mod nvcc;
+mod offload;
 mod toolchain;
 #[path = "../../tests/nvcc/toolkit.rs"]
 mod toolkit;
@@ -63,6 +64,8 @@ enum Section {
     Overhead,
     /// nvcc's device link through gpuroot, against nvlink alone
     Nvcc,
+    /// Links of an OpenMP program for four architectures
+    Offload,
 }
 
 fn main() {
@@ -85,6 +88,7 @@ fn main() {
             Section::Sysroot => install::sysroot(&options),
             Section::Overhead => install::overhead(),
             Section::Nvcc => nvcc::overhead(),
+            Section::Offload => offload::edit_loop(&options),
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use gpuroot::target::Triple;
 use gpuroot::response;
+use gpuroot::target::Triple;
 
 use crate::Options;
 use crate::common::{Expect, Scratch, repository};
@@ -16,7 +16,8 @@ const GOALS: [(&str, f64); 2] = [("sm_75,sm_80,sm_86,sm_90", 5.0), ("sm_80,sm_90
 
 pub fn edit_loop(options: &Options) {
     let source = fs_err::read_to_string(repository("benches/workloads/openmp/main.c")).unwrap();
-    let columns = "Architectures | Reference | Reference on every core | After a one-line edit | Empty cache | Nothing changed";
+    let columns =
+        "Architectures | Reference | Reference on every core | After a one-line edit | Empty cache | Nothing changed";
     table("OpenMP links, through the driver", columns);
     for (archs, goal) in GOALS {
         let s = Scratch::new();
@@ -54,7 +55,8 @@ pub fn edit_loop(options: &Options) {
 /// LLVM's own driver and wrapper, with libdevice for NVIDIA's maths and with what AMD needs in place of ROCm.
 fn reference(s: &Scratch, options: &Options, line: &str) -> Command {
     let root = &options.reference;
-    let mut clang = s.command(root.join("bin/clang"), "-no-canonical-prefixes -Qunused-arguments -w -L/usr/lib/llvm-22/lib");
+    let mut clang =
+        s.command(root.join("bin/clang"), "-no-canonical-prefixes -Qunused-arguments -w -L/usr/lib/llvm-22/lib");
     clang.arg(format!("--cuda-path={}", TOOLKIT.display()));
     for triple in Triple::ALL {
         clang.args([format!("-Xoffload-linker-{triple}"), format!("-L{}/lib/{triple}", root.display())]);

@@ -24,8 +24,10 @@ pub fn mark_roots(job: &Job, objects: &mut [FatObject]) -> Result<()> {
     }
     let trial = job.scratch.join("trial");
     let is_strip = |argument: &&OsString| *argument == "-s" || *argument == "--strip-all";
-    // GNU ld lists members only when asked twice. It then need not read the libraries that shared libraries use.
-    let extra = ["--trace", "--trace", "--allow-shlib-undefined", "--no-gc-sections"].map(OsString::from);
+    // GNU ld lists members only when asked twice. What is undefined is for the real link to report.
+    let extra =
+        ["--trace", "--trace", "--unresolved-symbols=ignore-all", "--allow-shlib-undefined", "--no-gc-sections"]
+            .map(OsString::from);
     let arguments = job.options.host.iter().filter(|argument| !is_strip(argument)).cloned().chain(extra);
     let trace = job.run(&mut command(job, arguments.collect(), &trial)?)?;
 

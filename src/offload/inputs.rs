@@ -198,7 +198,7 @@ impl Search<'_> {
             }
             return Ok(());
         }
-        let bytes = mapped::map_input(fs_err::File::open(path)?.file())?;
+        let bytes = mapped::map(fs_err::File::open(path)?.file())?;
         if !archive::is_archive(&bytes) && !bytes.contains(&0) {
             return self.read_script(&String::from_utf8_lossy(&bytes), path.parent().unwrap_or(path));
         }

@@ -10,10 +10,10 @@ use bytes::{BufMut, Bytes};
 use super::Job;
 use super::binary::{Binary, Model};
 use super::embedded::SECTION;
-use crate::env;
 use crate::store::process;
 use crate::sysroot::{self, CudaServer};
 use crate::target::Arch;
+use crate::{env, link};
 
 const SOURCE: &str = include_str!("../../recipes/offload/register.c");
 
@@ -43,6 +43,13 @@ impl Bundle {
         if let (Model::HIP, Some((arch, _))) = (model, caller) {
             bail!(
                 "the HIP code for {arch} uses a part of libc that calls the host, such as stdio, and HIP has no server for it"
+            );
+        }
+        if let Some((arch, _)) = images.iter().find(|(_, image)| model == Model::CUDA && link::has_constructors(image))
+        {
+            bail!(
+                "the device code for {arch} has global constructors, which the CUDA runtime never runs\n\
+                 hint: give its variables constant initialisers, and use stdio in place of <iostream>"
             );
         }
         match model {

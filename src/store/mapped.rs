@@ -8,9 +8,3 @@ pub fn map(file: &std::fs::File) -> std::io::Result<Bytes> {
     // SAFETY: nothing writes to an installed file. Like every linker, we rely on a build not to rewrite an input.
     unsafe { memmap2::Mmap::map(file) }.map(Bytes::from_owner)
 }
-
-/// Maps an input of a host link, which may be large and is mostly not looked at.
-pub fn map_input(file: &std::fs::File) -> std::io::Result<Bytes> {
-    // SAFETY: as with any host linker, a build does not write to a file while it is being linked.
-    unsafe { memmap2::Mmap::map(file) }.map(Bytes::from_owner)
-}

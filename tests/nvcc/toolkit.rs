@@ -12,6 +12,8 @@ pub static TOOLKIT: LazyLock<PathBuf> = LazyLock::new(|| {
     let packages: PackageSet = toml::from_str(include_str!("toolkit.toml")).unwrap();
     let dir = packages.dir("nvcc", &SETTINGS.home);
     store::ensure_dir(&dir, |staging| packages.unpack_into(staging, &SETTINGS)).unwrap();
+    // clang looks for the headers here.
+    store::symlink_atomic("targets/x86_64-linux/include".as_ref(), &dir.join("include")).unwrap();
     dir
 });
 

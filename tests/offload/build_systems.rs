@@ -17,7 +17,9 @@ fn cmake_builds_for_four_architectures(case: &Case) {
     case.write("CMakeLists.txt", project);
     case.function("cube", "x * x * x");
     case.main_printing("cube", "cube(x + 2)");
-    case.command("cmake", "-B build -DCMAKE_BUILD_TYPE=Release").arg(format!("-DCMAKE_C_COMPILER={GPUROOT};cc")).succeeds();
+    case.command("cmake", "-B build -DCMAKE_BUILD_TYPE=Release")
+        .arg(format!("-DCMAKE_C_COMPILER={GPUROOT};cc"))
+        .succeeds();
     case.command("cmake", "--build build").succeeds();
     let found = case.archs("build/a");
     let mut found: Vec<_> = found.split(' ').collect();
@@ -31,7 +33,10 @@ fn meson_cross_compiles(case: &Case) {
     let (arch, ar) = (&case.arch, LLVM.tool("llvm-ar"));
     let machine = format!("system = 'none'\ncpu_family = 'nvptx64'\ncpu = '{arch}'\nendian = 'little'");
     let programs = format!("c = ['{GPUROOT}', 'cc', '-march={arch}']\nar = '{}'", ar.display());
-    case.write("gpu.ini", format!("[binaries]\n{programs}\n[host_machine]\n{machine}\n[properties]\nneeds_exe_wrapper = true\n"));
+    case.write(
+        "gpu.ini",
+        format!("[binaries]\n{programs}\n[host_machine]\n{machine}\n[properties]\nneeds_exe_wrapper = true\n"),
+    );
     let probes = "c = meson.get_compiler('c')\nassert(c.has_function('strtod') and not c.has_function('execv'))";
     let targets = "executable('a', 'main.c', link_with: static_library('seven', 'seven.c'))";
     case.write("meson.build", format!("project('sample', 'c')\n{probes}\n{targets}\n"));

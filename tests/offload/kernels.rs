@@ -3,7 +3,7 @@
 use gpuroot::sysroot::CudaServer;
 
 use crate::common::Expect;
-use crate::toolkit::TOOLKIT;
+use crate::toolkit::{TOOLKIT, lib_dir};
 use crate::{Case, Test, tests};
 
 pub const PROGRAMS: &[Test] = tests![cuda_from_an_archive_calls_libc, cuda_stdio_gets_a_server];
@@ -17,7 +17,7 @@ fn cuda(case: &Case, line: &str) {
 
 /// Links with the real CUDA runtime, which needs a GPU to run.
 fn cuda_program(case: &Case, inputs: &str, expected: &str) {
-    cuda(case, &format!("{inputs} -L{:?} -lcudart_static -o a", TOOLKIT.join("lib")));
+    cuda(case, &format!("{inputs} -L{:?} -lcudart_static -o a", lib_dir()));
     assert!(case.tool("llvm-readelf -S a").contains(".nv_fatbin"));
     if case.on_gpu {
         case.prints("a", expected);
@@ -69,14 +69,18 @@ fn cuda_registers_kernels_and_variables(case: &Case) {
 fn hip_registers_kernels_and_variables(case: &Case) {
     case.mock_runtime("amdhip64");
     case.write("a.hip", BARE);
-    let hip = "c++ -O2 -nogpuinc -nogpulib -no-hip-rt --offload-arch=gfx90a:xnack+,gfx1100 -L. -lamdhip64 -Wl,-rpath,$ORIGIN -o a";
+    let hip = "c++ -O2 -nogpuinc -nogpulib -no-hip-rt --offload-arch=gfx90a:xnack+,gfx1030 -L. -lamdhip64 -Wl,-rpath,$ORIGIN -o a";
     for mode in ["-fgpu-rdc", "-fno-gpu-rdc"] {
         case.gpuroot(&format!("{hip} {mode} a.hip")).succeeds();
         let printed = case.command(case.path("a"), "").is_quiet();
-        assert!(printed.starts_with(&format!("bundle 48495046 4c435f5f\n{ENTRIES}\n")) && printed.ends_with("unregistered\n"), "{printed}");
+        assert!(
+            printed.starts_with(&format!("bundle 48495046 4c435f5f\n{ENTRIES}\n"))
+                && printed.ends_with("unregistered\n"),
+            "{printed}"
+        );
         // LLVM's tool unpacks the bundle beside the program.
         case.tool("llvm-objdump --offloading a");
-        for arch in ["gfx90a:xnack+", "gfx1100"] {
+        for arch in ["gfx90a:xnack+", "gfx1030"] {
             case.defines(&format!("a.0.hip-amdgcn-amd-amdhsa--{arch}"), "measure.kd total", "");
         }
     }

@@ -20,7 +20,10 @@ pub const OTHERS: &[Test] = tests![
 ];
 
 fn calls(case: &Case, name: &str) {
-    case.write("main.c", format!("#include <stdio.h>\nint {name}(int);\nint main(void) {{ printf(\"%d\\n\", {name}(4)); }}"));
+    case.write(
+        "main.c",
+        format!("#include <stdio.h>\nint {name}(int);\nint main(void) {{ printf(\"%d\\n\", {name}(4)); }}"),
+    );
     case.ok("cc -c main.c");
 }
 
@@ -61,7 +64,11 @@ fn unneeded_members_stay_out(case: &Case) {
     case.region("unused", "x - 1");
     case.cc("-c used.c unused.c");
     case.tool("llvm-ar rc libkit.a unused.o used.o");
-    for (line, kernels) in [("libkit.a", "used"), ("-Wl,--whole-archive libkit.a -Wl,--no-whole-archive", "unused used"), ("-u unused libkit.a", "unused used")] {
+    for (line, kernels) in [
+        ("libkit.a", "used"),
+        ("-Wl,--whole-archive libkit.a -Wl,--no-whole-archive", "unused used"),
+        ("-u unused libkit.a", "unused used"),
+    ] {
         case.cc(&format!("main.o {line} -o a"));
         assert_eq!(case.kernels("a", &case.arch), kernels);
         case.prints("a", "5");
@@ -94,10 +101,12 @@ fn device_code_alone_extracts_a_member(case: &Case) {
 fn hundreds_of_members(case: &Case) {
     case.function("add_XXX", "x + 2");
     case.cc("-c add_XXX.c");
-    let (object, names) = (case.read("add_XXX.o"), (100..400).map(|number| format!("add_{number}")).collect::<Vec<_>>());
+    let (object, names) =
+        (case.read("add_XXX.o"), (100..400).map(|number| format!("add_{number}")).collect::<Vec<_>>());
     for name in &names {
         let mut renamed = object.clone();
-        memchr::memmem::find_iter(&object, "add_XXX").for_each(|at| renamed[at..at + 7].copy_from_slice(name.as_bytes()));
+        memchr::memmem::find_iter(&object, "add_XXX")
+            .for_each(|at| renamed[at..at + 7].copy_from_slice(name.as_bytes()));
         case.write(&format!("{name}.o"), renamed);
     }
     case.tool(&format!("llvm-ar rc libmany.a {}.o", names.join(".o ")));
@@ -138,7 +147,10 @@ fn kernels_for_another_architecture_are_refused(case: &Case) {
     case.tool("llvm-ar rc libsolve.a main.o");
     for archs in ["sm_80", "sm_90,gfx90a"] {
         let missing = archs.trim_start_matches("sm_90,");
-        case.refuses(&format!("cc -fopenmp --offload-arch={archs} libsolve.a -o a"), &["libsolve.a(main.o)", "sm_90", missing]);
+        case.refuses(
+            &format!("cc -fopenmp --offload-arch={archs} libsolve.a -o a"),
+            &["libsolve.a(main.o)", "sm_90", missing],
+        );
     }
     assert!(!case.path("a").exists());
 }
@@ -149,6 +161,10 @@ fn a_symbol_for_another_architecture_is_explained(case: &Case) {
     case.cc_for("sm_80", "-fno-offload-lto -c refine.c");
     case.tool("llvm-ar rc libgrid.a refine.o");
     case.cc("-c main.c");
-    let words = ["undefined symbol: refine", "by main.o", "libgrid.a(refine.o) defines it for sm_80, but this link is for sm_90"];
+    let words = [
+        "undefined symbol: refine",
+        "by main.o",
+        "libgrid.a(refine.o) defines it for sm_80, but this link is for sm_90",
+    ];
     case.gpuroot("cc -fopenmp --offload-arch=sm_90 main.o libgrid.a").refuses(&words);
 }

@@ -79,25 +79,35 @@ impl Case {
     fn main_printing(&self, declared: &str, expression: &str) {
         let declarations: String = declared.split_whitespace().map(|name| format!("int {name}(int);\n")).collect();
         let body = format!("#pragma omp target map(x)\nx = {expression};\nprintf(\"%d\\n\", x);");
-        let head = format!("#include <stdio.h>\n#pragma omp begin declare target\n{declarations}#pragma omp end declare target");
+        let head = format!(
+            "#include <stdio.h>\n#pragma omp begin declare target\n{declarations}#pragma omp end declare target"
+        );
         self.write("main.c", format!("{head}\nint main(int x, char **words) {{\n{body}\n}}\n"));
     }
 
     /// Writes `NAME.c`, with a function of that name for both sides.
     fn function(&self, name: &str, expression: &str) {
-        self.write(&format!("{name}.c"), format!("int {name}(int x) {{ return {expression}; }}\n#pragma omp declare target({name})\n"));
+        self.write(
+            &format!("{name}.c"),
+            format!("int {name}(int x) {{ return {expression}; }}\n#pragma omp declare target({name})\n"),
+        );
     }
 
     /// Writes `NAME.c`, with a host function of that name that has a target region.
     fn region(&self, name: &str, expression: &str) {
         let body = format!("#pragma omp target map(x)\nx = {expression};\nreturn x;");
-        self.write(&format!("{name}.c"), format!("int elsewhere(int);\n#pragma omp declare target(elsewhere)\nint {name}(int x) {{\n{body}\n}}\n"));
+        self.write(
+            &format!("{name}.c"),
+            format!("int elsewhere(int);\n#pragma omp declare target(elsewhere)\nint {name}(int x) {{\n{body}\n}}\n"),
+        );
     }
 
     #[track_caller]
     fn prints(&self, program: &str, expected: &str) {
         let mut command = self.command(self.path(program), "");
-        command.env_remove("LD_LIBRARY_PATH").env("OMP_TARGET_OFFLOAD", if self.on_gpu { "mandatory" } else { "disabled" });
+        command
+            .env_remove("LD_LIBRARY_PATH")
+            .env("OMP_TARGET_OFFLOAD", if self.on_gpu { "mandatory" } else { "disabled" });
         assert_eq!(command.is_quiet().trim_end(), expected);
     }
 
@@ -111,7 +121,8 @@ impl Case {
     fn kernels(&self, program: &str, arch: &str) -> String {
         self.tool(&format!("llvm-offload-binary {program} --image=file=image,arch={arch}"));
         let pattern = regex_lite::Regex::new(r"^__omp_offloading_[^_]+_[^_]+_(\w+)_l\d+$").unwrap();
-        let mut names: Vec<_> = self.symbols("image").iter().filter_map(|name| Some(pattern.captures(name)?[1].to_owned())).collect();
+        let mut names: Vec<_> =
+            self.symbols("image").iter().filter_map(|name| Some(pattern.captures(name)?[1].to_owned())).collect();
         names.sort();
         names.join(" ")
     }

@@ -54,7 +54,8 @@ fn libc_and_libm_in_a_target_region(case: &Case) {
 }
 
 fn cxx_library_in_a_target_region(case: &Case) {
-    let region = "{ auto *z = new std::complex<double>(3 * n, 4); n = std::abs(*z * *z) + std::isnan(z->real()); delete z; }";
+    let region =
+        "{ auto *z = new std::complex<double>(3 * n, 4); n = std::abs(*z * *z) + std::isnan(z->real()); delete z; }";
     let head = "#include <complex>\n#include <cstdio>\nint main(int n, char **) {";
     case.write("a.cpp", format!("{head}\n#pragma omp target map(n)\n{region}\nprintf(\"%d\\n\", n); }}"));
     case.gpuroot(&format!("c++ -O1 -fopenmp --offload-arch={},gfx942 a.cpp -o a", case.arch)).succeeds();
@@ -114,18 +115,25 @@ fn options_reach_one_triple_or_architecture(case: &Case) {
     let targets = [("own", format!("-march={arch}")), ("amd", "-mcpu=gfx90a".into()), ("host", String::new())];
     for (value, (name, target)) in targets.iter().enumerate() {
         case.write("side.c", format!("int from_{name} = {value}; int side(int x) {{ return from_{name}; }}"));
-        case.ok(&format!("cc {target} -c side.c -o {name}.o"));
+        case.ok(&format!("cc {target} -fvisibility=default -c side.c -o {name}.o"));
         fs_err::create_dir(case.path(name)).unwrap();
         case.tool(&format!("llvm-ar rc {name}/libside.a {name}.o"));
     }
     case.write("extra.c", "int extra = 1;");
-    case.ok("cc -mcpu=gfx90a -c extra.c");
+    case.ok("cc -mcpu=gfx90a -fvisibility=default -c extra.c");
     case.main_printing("side", "side(x)");
-    let scoped = format!("-Xoffload-linker-{arch} -Lown -Xoffload-linker-amdgcn-amd-amdhsa -Lamd -Xoffload-linker-gfx90a:xnack+ extra.o");
-    case.cc_for(&format!("{arch},gfx90a:xnack+,gfx90a:xnack-"), &format!("main.c host.o {scoped} -Xoffload-linker -lside -o a"));
-    for (arch, wanted, unwanted) in
-        [(&**arch, "from_own", "from_amd extra"), ("gfx90a:xnack+", "from_amd extra", "from_own"), ("gfx90a:xnack-", "from_amd", "extra")]
-    {
+    let scoped = format!(
+        "-Xoffload-linker-{arch} -Lown -Xoffload-linker-amdgcn-amd-amdhsa -Lamd -Xoffload-linker-gfx90a:xnack+ extra.o"
+    );
+    case.cc_for(
+        &format!("{arch},gfx90a:xnack+,gfx90a:xnack-"),
+        &format!("main.c host.o {scoped} -Xoffload-linker -lside -o a"),
+    );
+    for (arch, wanted, unwanted) in [
+        (&**arch, "from_own", "from_amd extra"),
+        ("gfx90a:xnack+", "from_amd extra", "from_own"),
+        ("gfx90a:xnack-", "from_amd", "extra"),
+    ] {
         case.kernels("a", arch);
         case.defines("image", wanted, unwanted);
     }
@@ -175,7 +183,9 @@ fn target_ids_meet_in_any_order(case: &Case) {
 }
 
 fn the_rpc_client_is_there_only_if_used(case: &Case) {
-    for (expression, wanted, unwanted) in [("x + 1", "", "__llvm_rpc_client"), ("puts(\"hello\")", "__llvm_rpc_client", "")] {
+    for (expression, wanted, unwanted) in
+        [("x + 1", "", "__llvm_rpc_client"), ("puts(\"hello\")", "__llvm_rpc_client", "")]
+    {
         case.main_printing("", expression);
         case.cc_for("sm_90,gfx90a", "main.c -o a");
         for arch in ["sm_90", "gfx90a"] {
@@ -196,7 +206,10 @@ fn assumptions_reach_the_runtime(case: &Case) {
     case.cc("-fopenmp-target-debug=3 -fopenmp-assume-no-thread-state -c main.c");
     case.tool("llvm-offload-binary main.o --image=file=image,arch=sm_90");
     let module = case.tool("llvm-dis image -o -");
-    for flag in ["debug_kind = weak hidden constant i32 3", "assume_no_thread_state = weak hidden constant i32 1"] {
+    for flag in [
+        "debug_kind = weak hidden local_unnamed_addr constant i32 3",
+        "assume_no_thread_state = weak hidden local_unnamed_addr constant i32 1",
+    ] {
         assert!(module.contains(&format!("@__omp_rtl_{flag}")), "{flag}");
     }
 }
@@ -218,7 +231,10 @@ fn a_link_without_the_flags_still_gets_its_images(case: &Case) {
 fn the_output_does_not_depend_on_the_jobs(case: &Case) {
     case.cc_for("sm_80,sm_90", &format!("-c {:?}", repository("benches/workloads/openmp/main.c")));
     case.cc_for("sm_80,sm_90", "main.o -lm --offload-jobs=1 -Xoffload-linker --no-cache -o serial");
-    case.write("Makefile", format!("a:\n\t+{:?} cc -O2 -fopenmp main.o -lm -o a", crate::common::GPUROOT));
+    case.write(
+        "Makefile",
+        format!("a:\n\t+{:?} cc -O2 -fopenmp --offload-arch=sm_80,sm_90 main.o -lm -o a", crate::common::GPUROOT),
+    );
     case.command("make", "-sj3").is_quiet();
     assert!(case.read("a") == case.read("serial"));
 }
@@ -229,7 +245,8 @@ fn errors_name_the_users_files(case: &Case) {
     case.cc("-c work.c");
     case.ok("cc -c main.c");
     case.tool("llvm-ar rc libwork.a work.o");
-    let message = case.gpuroot("cc -fopenmp main.o libwork.a -o a").refuses(&["elsewhere", "libwork.a(work.o)", "sm_90"]);
+    let message =
+        case.gpuroot("cc -fopenmp main.o libwork.a -o a").refuses(&["elsewhere", "libwork.a(work.o)", "sm_90"]);
     assert!(!message.contains("gpuroot-") && !case.path("a").exists(), "{message}");
 
     let mut object = case.read("work.o");
