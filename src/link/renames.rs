@@ -12,6 +12,8 @@ pub struct Renames {
     targets: FxHashMap<String, String>,
     /// `--defsym` wins over a definition, too.
     overridden: FxHashSet<String>,
+    /// Definitions that give up their name once the module is merged, and the names that they take.
+    exported_as: Vec<(String, String)>,
 }
 
 impl Renames {
@@ -30,6 +32,10 @@ impl Renames {
             renames.overridden.insert(new.clone());
         }
         Ok(renames)
+    }
+
+    pub fn export_as(&mut self, name: &str, new: String) {
+        self.exported_as.push((name.to_owned(), new));
     }
 
     /// The symbol that a reference to `name` reaches.
@@ -86,6 +92,7 @@ impl Renames {
     }
 
     /// Gives the names of `--defsym` to their targets, so that a loader finds those under either.
+    /// Then applies [`Self::export_as`].
     pub fn define_synonyms(&self, module: &Module) {
         let mut names: Vec<_> = self.overridden.iter().collect();
         names.sort_unstable();
@@ -95,6 +102,9 @@ impl Renames {
             {
                 module.add_alias(name, target).set_visibility(target.visibility());
             }
+        }
+        for (name, new) in &self.exported_as {
+            module.get(name).inspect(|global| global.set_name(new));
         }
     }
 }

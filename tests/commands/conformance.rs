@@ -42,3 +42,13 @@ fn mock_runs_a_moved_stage_with_nothing_installed() {
     launcher.env("LD_LIBRARY_PATH", &*MOCK).env(env::HOME.name(), s.path("empty")).env(env::OFFLINE.name(), "1");
     assert_eq!(launcher.succeeds(), "run: 1 of 1 passed, 0 failed, 0 crashed\n");
 }
+
+#[test]
+fn mock_an_offloading_test_that_falls_back_on_the_host_does_not_pass() {
+    let s = Scratch::new();
+    assert!(build(&s, "offload --filter offloading/static_linking.c").contains("link: 1 of 1 passed"));
+    let mut launcher = s.command(s.path("conformance/offload-sm_90/run"), "");
+    let (report, _) = crate::common::exits(launcher.env("LD_LIBRARY_PATH", &*MOCK), 1);
+    assert!(report.contains("run: 0 of 1 passed"), "{report}");
+    assert!(s.text("conformance/offload-sm_90/programs/0/run.log").contains("offloading is mandatory"));
+}

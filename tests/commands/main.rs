@@ -7,6 +7,7 @@ mod archives;
 mod conformance;
 mod downloads;
 mod driver;
+mod host_runtime;
 mod install;
 mod link_amdgpu;
 mod link_errors;

@@ -47,16 +47,19 @@ extern "C" void greet_all() {
 }
 int main() { greet_all(); }"#;
 
+type Test = (&'static str, fn(&Scratch));
+
 fn main() -> ExitCode {
     // Each leaves a program `a` that prints 42.
-    let programs: [(&str, fn(&Scratch)); 5] = [
+    let programs: [Test; 6] = [
         ("separable_compilation", separable_compilation),
         ("link_time_optimisation", link_time_optimisation),
         ("bitcode_library_and_libc", bitcode_library_and_libc),
         ("bitcode_object_and_every_form_of_nvccs_code", bitcode_object_and_every_form_of_nvccs_code),
+        ("variadic_calls_from_a_launched_kernel", variadic_calls_from_a_launched_kernel),
         ("cmake_project", cmake_project),
     ];
-    let others: [(&str, fn(&Scratch)); 7] = [
+    let others: [Test; 7] = [
         ("without_bitcode_nvlinks_output_needs_no_llvm", without_bitcode_nvlinks_output_needs_no_llvm),
         ("toolkit_whose_nvlink_is_gpuroot", toolkit_whose_nvlink_is_gpuroot),
         ("cuda_printf_keeps_the_drivers_vprintf", cuda_printf_keeps_the_drivers_vprintf),
@@ -68,7 +71,12 @@ fn main() -> ExitCode {
             mock_runtime_gets_the_server_after_early_registration,
         ),
     ];
-    let trial = |name: String, test: Box<dyn FnOnce(&Scratch) + Send>| Trial::test(name, || Ok(test(&Scratch::new())));
+    let trial = |name: String, test: Box<dyn FnOnce(&Scratch) + Send>| {
+        Trial::test(name, || {
+            test(&Scratch::new());
+            Ok(())
+        })
+    };
     let mut trials: Vec<_> =
         programs.into_iter().chain(others).map(|(name, test)| trial(name.to_owned(), Box::new(test))).collect();
     let on_gpu = programs.map(|(name, build)| {
@@ -166,6 +174,31 @@ fn bitcode_object_and_every_form_of_nvccs_code(s: &Scratch) {
         s.defines("image", "ask answer seven", "");
         host_link(s, "main.o");
     }
+}
+
+/// The launch on the device needs NVIDIA's device runtime.
+fn variadic_calls_from_a_launched_kernel(s: &Scratch) {
+    let answer = r#"
+        extern "C" __device__ int snprintf(char *, size_t, const char *, ...) noexcept;
+        extern "C" __device__ void sum(long *, const char *, ...);
+        __global__ void idle() {}
+        extern "C" __device__ long answer(int n) {
+          char text[16];
+          long total;
+          snprintf(text, sizeof text, "%d%.0f", 1, 2.0);
+          sum(&total, text, n, 24L);
+          idle<<<1, 1>>>();
+          return total;
+        }"#;
+    cuda_object(s, "main -w", &format!("{MAIN}{answer}"));
+    let sum = "#include <stdarg.h>\n#include <stdlib.h>\n\
+        void sum(long *total, const char *text, ...) { va_list list; va_start(list, text);\n\
+        *total = atoi(text) + va_arg(list, int); *total += va_arg(list, long); }";
+    bitcode_object(s, "sum.c", sum);
+    device_link(s, "main.o sum.o");
+    s.defines("image", "snprintf snprintf$by_address sum sum$by_address", "__llvm_rpc_client");
+    assert!(s.text("list").contains("cuda_device_runtime"));
+    host_link(s, "main.o");
 }
 
 fn cmake_project(s: &Scratch) {

@@ -115,13 +115,22 @@ pub fn register_limit(cubin: &[u8]) -> Option<u32> {
 /// The functions that a cubin defines, each with its prototype: a code for the result and one for each parameter,
 /// `v` for none, `i` for up to 32 bits, `l` for 64, and `b` with a count of bytes for the rest.
 pub fn prototypes(cubin: &[u8]) -> Vec<(&str, &str)> {
+    read_prototypes(cubin, true)
+}
+
+/// The same for the functions that it leaves to others.
+pub fn expected_prototypes(cubin: &[u8]) -> Vec<(&str, &str)> {
+    read_prototypes(cubin, false)
+}
+
+fn read_prototypes(cubin: &[u8], defined: bool) -> Vec<(&str, &str)> {
     let Ok(file) = Elf::parse(cubin) else { return Vec::new() };
     let word = |bytes: &[u8]| bytes.first_chunk().copied().map(u32::from_le_bytes);
     let read = |entry: &[u8]| {
         let symbol = file.symbol_by_index(SymbolIndex(word(entry)? as usize)).ok()?;
         let codes = file.elf_symbol_table().strings().get(word(&entry[4..])?).ok()?;
         let prototype = std::str::from_utf8(codes).ok()?.strip_prefix('#')?;
-        (!symbol.is_undefined() && !symbol.is_local()).then_some((symbol.name().ok()?, prototype))
+        (symbol.is_undefined() != defined && !symbol.is_local()).then_some((symbol.name().ok()?, prototype))
     };
     section(&file, ".nv.prototype").chunks_exact(8).filter_map(read).collect()
 }

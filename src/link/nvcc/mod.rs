@@ -6,6 +6,7 @@
 mod fatbin;
 mod nvlink;
 mod registration;
+mod variadic;
 
 use std::io::Read;
 use std::path::Path;
@@ -57,22 +58,31 @@ pub fn link_alone(options: &Options, scratch: &Path) -> Result<bool> {
 pub fn link(session: &Session, prefix: &Prefix) -> Result<()> {
     let code = &session.options.code;
     let Some(arch) = code.arch.as_ref().filter(|arch| arch.triple() == Triple::Nvptx) else { bail!(backend::NO_ARCH) };
-    let mut objects = Vec::new();
-    if let Some(run) = nvlink_of(session, |nvlink| nvlink.survey())? {
-        let mut theirs = inputs::read_cubin(THEIRS.to_owned(), run.into_output()?, Origin::User)?;
+    let (backend, mut renames) = (Backend::new(session, arch, code)?, Renames::new(code)?);
+    let (mut objects, mut variadic) = (Vec::new(), Vec::new());
+    if let Some(cubin) = nvlink_of(session, |nvlink| nvlink.survey())? {
+        variadic = variadic::callees(&cubin);
+        let mut theirs = inputs::read_cubin(THEIRS.to_owned(), cubin, Origin::User)?;
         theirs.symbols.retain(|symbol| symbol.name != super::VPRINTF);
         objects.push((theirs, false));
     }
+    // libc's `vprintf` must become local, so that nvcc's code keeps the driver's.
+    let renamed: Vec<_> = variadic.iter().map(|callee| callee.name.as_str()).chain([super::VPRINTF]).collect();
     let mut files = own_files(&session.options)?;
     files.extend(runtime_files(session)?);
     for file in &files {
         for member in file.members()?.into_iter().filter(|member| is_own(&member.bytes)) {
             let object = inputs::read_object(member, true, &session.llvm)?;
-            objects.extend(object.map(|object| (keep_vprintf_local(object), file.lazy)));
+            objects.extend(object.map(|object| (merged_if_it_names(&renamed, object), file.lazy)));
         }
     }
-    let (backend, renames) = (Backend::new(session, arch, code)?, Renames::new(code)?);
-    let resolver = super::resolve(session, &backend, &renames, objects)?;
+    let mut resolver = super::resolve(session, &backend, &renames, objects)?;
+    for callee in &variadic {
+        if resolver.definer(&callee.name).is_some_and(|id| resolver.objects[id].is_bitcode()) {
+            renames.export_as(&callee.name, callee.inner_name());
+            resolver.add(callee.bridge(session, &backend)?, false);
+        }
+    }
     let image = Program { session, prefix, backend: &backend, renames: &renames }.link(resolver)?;
     finish(&session.options, &image, session.scratch(), &session.settings)?;
     session.trim_cache()
@@ -112,10 +122,10 @@ fn finish(options: &Options, image: &[u8], scratch: &Path, settings: &Settings) 
     output::write(&options.output, image, options.code.product == Product::Image)
 }
 
-/// Merged into the program, libc's `vprintf` becomes local, and so nvcc's code keeps the driver's.
-fn keep_vprintf_local(mut object: Object) -> Object {
+/// Keeps a member of the sysroot from being precompiled, which would fix the meaning of its names.
+fn merged_if_it_names(names: &[&str], mut object: Object) -> Object {
     if let Format::Bitcode { self_contained, .. } = &mut object.format {
-        *self_contained &= object.symbols.iter().all(|symbol| symbol.name != super::VPRINTF);
+        *self_contained &= object.symbols.iter().all(|symbol| !names.contains(&symbol.name.as_str()));
     }
     object
 }

@@ -65,18 +65,18 @@ impl Nvlink<'_> {
     }
 
     /// All the device code that nvlink finds in the user's files as one relocatable cubin, if it has files to read.
-    pub fn survey(&self) -> Result<Option<Run>> {
-        if self.options.inputs.iter().all(|input| kind_of(input) == Some(Kind::Bitcode)) {
-            return Ok(None);
-        }
+    pub fn survey(&self) -> Result<Option<Bytes>> {
         let mut command = Command::new(self.program);
         command.args(self.line().filter(|word| !matches!(*word, "-lcudadevrt" | "-r"))).arg("-r");
         let mut run = self.run(command, "theirs")?;
+        if run.said.contains("No input files") {
+            return Ok(None);
+        }
         // The real link says it all again.
         if run.status.success() {
             run.said.clear();
         }
-        Ok(Some(run))
+        run.into_output().map(Some)
     }
 
     /// nvcc's arguments, less the bitcode.

@@ -20,8 +20,7 @@ pub enum Outcome {
 pub fn join(session: &Session, backend: &Backend, mut pieces: Vec<Piece>) -> Result<Outcome> {
     if pieces.is_empty() {
         let name = "an empty program".to_owned();
-        let newest = session.cuda()?.max_ptx;
-        let ptx = format!(".version {}.{}\n.target {}\n.address_size 64\n", newest / 10, newest % 10, backend.arch);
+        let ptx = ptxas::header(session, backend)?;
         pieces.push(Piece { code: ptxas::assemble(session, backend, ptx.as_bytes(), None, "empty", &name)?, name });
     }
     session.write_scratch("inputs.txt", piece::write_all(session, &pieces, "cubin")?)?;

@@ -16,7 +16,18 @@ const BASE_MEMORY: u64 = 64 << 20;
 const MEMORY_PER_BYTE: u64 = 400;
 
 /// Warnings that nobody can act on.
-const NOISE: [&str; 2] = ["cannot be statically determined", "adjusting per thread register count"];
+const NOISE: [&str; 4] = [
+    ".debug_abbrev section not found",
+    ".debug_info section not found",
+    "cannot be statically determined",
+    "adjusting per thread register count",
+];
+
+/// How PTX that is written here begins.
+pub fn header(session: &Session, backend: &Backend) -> Result<String> {
+    let newest = session.cuda()?.max_ptx;
+    Ok(format!(".version {}.{}\n.target {}\n.address_size 64\n", newest / 10, newest % 10, backend.arch))
+}
 
 /// `stem` names the scratch files, and `description` the code in a message.
 pub fn assemble(
