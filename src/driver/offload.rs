@@ -25,6 +25,8 @@ const CUDA_HEADER: [&str; 2] = ["curand_mtgp32_kernel.h", ""];
 pub struct Offload {
     openmp: bool,
     other_openmp_runtime: bool,
+    /// CUDA's or HIP's syntax on OpenMP's runtime, with nothing from a vendor.
+    via_llvm: bool,
     cuda: bool,
     hip: bool,
     /// `--offload-arch` and its negation, in order, each with whether it adds.
@@ -63,6 +65,8 @@ impl Offload {
             ("-fopenmp", runtime) => {
                 (self.openmp, self.other_openmp_runtime) = (true, !matches!(runtime, "" | "libomp"))
             }
+            ("-foffload-via-llvm", _) => self.via_llvm = true,
+            ("-fno-offload-via-llvm", _) => self.via_llvm = false,
             ("-fno-openmp", _) => self.openmp = false,
             ("-fopenmp-targets" | "--offload-targets", list) => {
                 self.triples.extend(list.split(',').filter_map(Triple::recognise))
@@ -83,9 +87,9 @@ impl Offload {
         }
     }
 
-    /// Whether clang will compile target regions for a GPU.
+    /// Whether clang will compile GPU code for OpenMP's runtime.
     fn has_target_regions(&self) -> bool {
-        self.openmp && (!self.triples.is_empty() || !self.archs.is_empty() && !self.cuda && !self.hip)
+        self.via_llvm || self.openmp && (!self.triples.is_empty() || !self.archs.is_empty() && !self.cuda && !self.hip)
     }
 
     /// The architectures that are asked for, with `all` and `native` spelt out.
@@ -154,8 +158,7 @@ pub fn command(
         before.push(joined("-B", &links_to_self(&settings.home, &TOOLS)?));
         settings.export(&mut command);
     }
-    if offload.openmp
-        && !offload.other_openmp_runtime
+    if (offload.openmp && !offload.other_openmp_runtime || offload.via_llvm)
         && (request.has_inputs || request.links())
         && (has_device_code || !request.names_target)
     {
@@ -195,7 +198,7 @@ fn device_options(settings: &Settings, request: &Request, archs: &[Arch]) -> Res
         args.extend(["--offload-new-driver".into(), "-Wno-unknown-cuda-version".into()]);
         args.extend(["-idirafter".into(), folder_with(settings, CUDA_HEADER)?.into()]);
     }
-    if !offload.has_target_regions() || offload.cuda || offload.vendor_libraries {
+    if !offload.has_target_regions() || offload.cuda && !offload.via_llvm || offload.vendor_libraries {
         args.extend(settings.cuda.iter().map(|toolkit| joined("--cuda-path=", toolkit)));
         return Ok(args);
     }

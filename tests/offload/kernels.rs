@@ -6,7 +6,8 @@ use crate::common::Expect;
 use crate::toolkit::{TOOLKIT, lib_dir};
 use crate::{Case, Test, tests};
 
-pub const PROGRAMS: &[Test] = tests![cuda_from_an_archive_calls_libc, cuda_stdio_gets_a_server];
+pub const PROGRAMS: &[Test] =
+    tests![cuda_from_an_archive_calls_libc, cuda_stdio_gets_a_server, cuda_syntax_on_openmps_runtime];
 pub const OTHERS: &[Test] = tests![cuda_registers_kernels_and_variables, hip_registers_kernels_and_variables];
 
 fn cuda(case: &Case, line: &str) {
@@ -45,6 +46,16 @@ fn cuda_stdio_gets_a_server(case: &Case) {
     case.write("main.cu", source);
     cuda_program(case, "main.cu", "hello");
     case.defines("a", CudaServer::ENTRY, "");
+}
+
+fn cuda_syntax_on_openmps_runtime(case: &Case) {
+    case.write("a.cu", "extern \"C\" __global__ void idle(int) {}\nint main() { idle<<<1, 1>>>(0); }");
+    case.gpuroot(&format!("c++ -O2 -foffload-via-llvm --offload-arch={} a.cu -o a", case.arch)).succeeds();
+    case.kernels("a", &case.arch);
+    case.defines("image", "idle", "");
+    if case.on_gpu {
+        case.prints("a", "");
+    }
 }
 
 /// Needs no vendor's header.
