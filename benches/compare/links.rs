@@ -8,7 +8,7 @@ use gpuroot::driver::Language;
 
 use crate::Options;
 use crate::common::{SETTINGS, Scratch};
-use crate::measure::{against, attempt, median, repeat, seconds, show, table, verdict, with_memory};
+use crate::measure::{against, attempt_within, median, repeat, seconds, show, table, verdict, with_memory};
 use crate::toolchain::{Toolchain, empty_cache};
 use crate::workloads::Workload;
 
@@ -21,6 +21,9 @@ const GOALS: [(&str, [f64; 3]); 6] = [
     ("zlib", [4.0, 1.5, 100.0]),
     ("archive", [10.0, 8.0, 50.0]),
 ];
+
+/// ptxas can take half an hour over one test. A reference link is stopped after so many seconds, and counts as that.
+const REFERENCE_PATIENCE: f64 = 20.0;
 
 fn is_chosen(name: &str, options: &Options) -> bool {
     options.only.is_empty() || options.only.iter().any(|chosen| chosen == name)
@@ -124,7 +127,7 @@ pub fn libcxx(options: &Options) {
         toolchains.each_ref().map(|toolchain| {
             let mut linker = toolchain.linker(Language::Cxx, std::slice::from_ref(object), &scratch.path("out"), true);
             empty_cache();
-            attempt(&mut linker)
+            attempt_within(&mut linker, toolchain.is_reference().then_some(REFERENCE_PATIENCE))
         })
     };
     let (mut linked, mut totals, mut worst) = ([0, 0], [0.0, 0.0], (f64::INFINITY, ""));
@@ -141,7 +144,10 @@ pub fn libcxx(options: &Options) {
         }
         worst = std::cmp::min_by(worst, (median(ratios), &case.name), |a, b| a.0.total_cmp(&b.0));
     }
-    let title = format!("{} libc++ tests, each with an empty cache", compiled.len());
+    let title = format!(
+        "{} libc++ tests, each with an empty cache and {REFERENCE_PATIENCE} s at most for the reference",
+        compiled.len()
+    );
     table(&title, "Reference links | gpuroot links | Reference, where both link | gpuroot | Lowest ratio (goal 0.91)");
     let lowest = format!("{:.2}×{} ({})", worst.0, verdict(worst.0 * 1.1 >= 1.0), worst.1);
     println!(

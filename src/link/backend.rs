@@ -23,6 +23,8 @@ pub struct Backend {
     /// A pipeline of the user's, in place of ours.
     pub passes: Option<String>,
     pub fully_debuggable: bool,
+    /// `None` if the user's own options for ptxas have one.
+    pub ptxas_level: Option<u8>,
     pub ptxas_options: Vec<String>,
 }
 
@@ -47,11 +49,12 @@ impl Backend {
             bail!("unknown architecture '{arch}'\nhint: this toolchain has {}", names.join(", "));
         }
         let fully_debuggable = code.is_fully_debuggable();
-        let mut ptxas_options = match fully_debuggable {
-            true => vec!["-O0".to_owned(), "-g".to_owned()],
-            false => vec![format!("-O{}", code.level.unwrap_or(3))],
-        };
-        ptxas_options.extend(code.ptxas.iter().cloned());
+        let names_level = code
+            .ptxas
+            .iter()
+            .any(|option| option.starts_with("--opt-level") || option.trim_end_matches(char::is_numeric) == "-O");
+        let ptxas_level = (!names_level).then_some(if fully_debuggable { 0 } else { code.level.unwrap_or(3) });
+        let ptxas_options = fully_debuggable.then(|| "-g".to_owned()).into_iter().chain(code.ptxas.clone()).collect();
         let level = code.llvm_level();
         let (codegen_level, passes) = (code.codegen_level.unwrap_or(level), code.passes.clone());
         Ok(Self {
@@ -61,6 +64,7 @@ impl Backend {
             codegen_level,
             passes,
             fully_debuggable,
+            ptxas_level,
             ptxas_options,
         })
     }

@@ -14,20 +14,25 @@ const LARGE: usize = 300;
 const START_UP: [&str; 3] = ["_begin", "_start", "_end"];
 
 pub fn keep_large_functions_apart(module: &Module) {
-    if module.get("_start").is_none() {
-        return;
-    }
-    let functions = module.functions();
-    let is_own_kernel = |function: &Function| function.is_kernel() && !START_UP.contains(&function.name().as_str());
-    let mut pending: Vec<_> = functions.iter().copied().filter(is_own_kernel).collect();
-    let mut in_kernels: FxHashSet<_> = pending.iter().copied().collect();
-    while let Some(function) = pending.pop() {
-        pending.extend(callees(function).filter(|&callee| in_kernels.insert(callee)));
-    }
-    let mut sizes = in_kernels.into_iter().map(|function| (function, 0)).collect();
-    for function in functions {
+    let hosted = hosted_functions(module);
+    let (hosted, others): (Vec<_>, Vec<_>) =
+        module.functions().into_iter().partition(|function| hosted.contains(function));
+    let mut sizes = others.into_iter().map(|function| (function, 0)).collect();
+    for function in hosted {
         size_in_caller(function, &mut sizes);
     }
+}
+
+/// In a program with `main`, the functions that none of its own kernels calls.
+pub fn hosted_functions<'c>(module: &Module<'c>) -> FxHashSet<Function<'c>> {
+    let functions = if module.get("_start").is_some() { module.functions() } else { Vec::new() };
+    let is_own_kernel = |function: &Function| function.is_kernel() && !START_UP.contains(&function.name().as_str());
+    let mut pending: Vec<_> = functions.iter().copied().filter(is_own_kernel).collect();
+    let mut hosted: FxHashSet<_> = functions.into_iter().filter(|function| !is_own_kernel(function)).collect();
+    while let Some(function) = pending.pop() {
+        pending.extend(callees(function).filter(|callee| hosted.remove(callee)));
+    }
+    hosted
 }
 
 fn callees(function: Function) -> impl Iterator<Item = Function> {

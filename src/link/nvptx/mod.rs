@@ -12,11 +12,12 @@ use bytes::Bytes;
 pub use nvlink::{Outcome, join};
 
 use super::backend::Backend;
+use super::inlining;
 use super::legalise::{self, constructors};
 use super::piece::Piece;
 use super::session::Session;
 use super::units::{Grain, Graph, partition};
-use crate::llvm::Module;
+use crate::llvm::{Function, Module};
 
 /// Whether LLVM's back end or nvlink resolves `name`.
 pub fn is_built_in(name: &str) -> bool {
@@ -39,13 +40,13 @@ impl Compiler<'_> {
     /// for the code that the module calls.
     pub fn compile_units(&self, module: &Module, outer_limit: Option<u32>) -> Result<(Vec<Piece>, Option<u32>)> {
         let Self { session, backend, .. } = *self;
-        let (units, limits, program) = session.timing.phase("partition", || {
+        let (units, limits, tangled, program) = session.timing.phase("partition", || {
             legalise::before_splitting(module)?;
             let graph = Graph::of(module);
             let limits = registers::Limits::new(&graph, outer_limit, &backend.ptxas_options);
             let grain = Grain::choose(module, session.isolate);
             let units = partition(module, &graph, graph.single_definitions(), &limits.by_node, grain, self.salt);
-            anyhow::Ok((units, limits, module.to_bitcode()))
+            anyhow::Ok((units, limits, tangled_functions(module, &graph), module.to_bitcode()))
         })?;
         let pieces = session.jobs.map(
             &units,
@@ -56,7 +57,11 @@ impl Compiler<'_> {
                 session.save_temp(&format!("{stem}.bc"), || &bitcode)?;
                 let key = session.key(&("ptx", backend, self.unfinished, self.salt, &bitcode));
                 let ptx = session.cached(key, || self.bitcode_to_ptx(&bitcode, &unit.description))?;
-                let cubin = ptxas::assemble(session, backend, &ptx, unit.register_limit, &stem, &unit.description)?;
+                let mut backend = backend.clone();
+                if tangled.iter().any(|index| unit.owned.contains(index)) {
+                    backend.ptxas_level = backend.ptxas_level.min(Some(1));
+                }
+                let cubin = ptxas::assemble(session, &backend, &ptx, unit.register_limit, &stem, &unit.description)?;
                 Ok(Piece { name: unit.description.clone(), code: cubin })
             },
         )?;
@@ -68,6 +73,14 @@ impl Compiler<'_> {
         legalise::before_splitting(module)?;
         self.module_to_ptx(module, description)
     }
+}
+
+/// The nodes of a hosted program's functions that ptxas would take minutes over. At `-O1` it takes seconds.
+fn tangled_functions<'c>(module: &Module<'c>, graph: &Graph<'c>) -> Vec<usize> {
+    const MOST_BLOCKS: usize = 1000;
+    let hosted = inlining::hosted_functions(module);
+    let is_tangled = |function: Function<'c>| function.blocks().len() > MOST_BLOCKS && hosted.contains(&function);
+    (0..graph.nodes.len()).filter(|&index| graph.nodes[index].global.as_function().is_some_and(is_tangled)).collect()
 }
 
 /// Orders the constructors of the module and of the precompiled members, whose symbols are `runtime_symbols`.

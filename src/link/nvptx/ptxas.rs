@@ -41,6 +41,7 @@ pub fn assemble(
     let (cuda, text) = (session.cuda()?, String::from_utf8_lossy(ptx));
     // Never the whole-program mode, which takes many times longer.
     let mut options = ["-m64", "-c", "-arch", backend.arch.name()].map(String::from).to_vec();
+    options.extend(backend.ptxas_level.map(|level| format!("-O{level}")));
     options.extend(backend.ptxas_options.iter().cloned());
     if !backend.fully_debuggable && text.contains("\t.loc\t") {
         options.push("-lineinfo".to_owned());
