@@ -150,10 +150,15 @@ impl<'a, 'c> Merger<'a, 'c> {
         Ok(module)
     }
 
-    /// AMDGPU's back end takes the processor from each function, not from the link.
+    /// AMDGPU's back end takes the processor from each function, not from the link. A generic one becomes the link's.
     fn check_processor(&self, module: &Module) -> Result<()> {
         let arch = self.arch;
         let functions = if arch.triple() == Triple::Amdgpu { module.functions() } else { Vec::new() };
+        for function in &functions {
+            if function.attribute("target-cpu").is_some_and(|built| Some(&*built) == arch.generic_processor()) {
+                function.set_attribute("target-cpu", arch.processor());
+            }
+        }
         let mut processors = functions.into_iter().filter_map(|function| function.attribute("target-cpu"));
         if let Some(built) = processors.find(|built| built.starts_with("gfx") && built != arch.processor()) {
             bail!("it is bitcode for {built}, but this link is for {arch}\nhint: rebuild it with -mcpu={arch}");
