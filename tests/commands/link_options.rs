@@ -128,3 +128,14 @@ fn debug_information_adds_a_line_table_and_keeps_the_optimisation() {
     let (plain, debug) = (size_of("-O2", ".text"), size_of("-O2 -g", ".text"));
     assert!(plain > 0 && debug * 4 <= plain * 5, "{plain} bytes of code became {debug}");
 }
+
+#[test]
+fn every_unit_can_ask_for_the_architecture() {
+    let s = Scratch::new();
+    let body = "*p += __nvvm_reflect(\"__CUDA_ARCH\");".to_owned() + &"*p = *p * 3 + 1;".repeat(200);
+    let kernels: String = (0..4).map(|index| format!("KERNEL k{index}(volatile int *p) {{ {body} }}\n")).collect();
+    // The compiler would answer at once.
+    s.object("a -Xclang -disable-llvm-passes", &kernels);
+    s.ok("link -arch sm_90 a.o -o image");
+    s.defines("image", "k0 k3", "");
+}

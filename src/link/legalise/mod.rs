@@ -14,6 +14,7 @@ pub mod names;
 mod pack;
 mod pointer_masks;
 pub mod prototypes;
+pub mod reflect;
 pub mod sections;
 mod stack_atomics;
 mod thread_locals;

@@ -22,6 +22,7 @@ impl Compiler<'_> {
     fn emit(&self, module: &Module) -> Result<Bytes> {
         let Self { session, backend, .. } = *self;
         let machine = backend.machine(session)?;
+        legalise::reflect::keep_questions(module);
         let mut passes = vec!["elim-avail-extern".to_owned()];
         if self.unfinished {
             passes.insert(0, optimise::within_functions(backend.level));
