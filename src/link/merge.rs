@@ -14,6 +14,9 @@ use crate::target::{Arch, Triple};
 /// Each link walks all of its destination, so modules are merged as a tree, with this many children to a node.
 const FAN_IN: usize = 8;
 
+/// The attribute of the cold runtime's functions, where they are merged.
+pub const COLD: &str = "gpuroot-cold";
+
 /// How far a merge goes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
@@ -130,6 +133,12 @@ impl<'a, 'c> Merger<'a, 'c> {
             if let Some(verbatim) = name.strip_prefix('\u{1}') {
                 global.set_name(verbatim);
             }
+        }
+        if resolver.objects[id].origin == Origin::ColdRuntime {
+            let definitions = module.functions().into_iter().filter(|function| function.is_definition());
+            definitions
+                .filter(|function| !function.has_flag("alwaysinline"))
+                .for_each(|function| function.set_attribute(COLD, ""));
         }
         self.renames.apply_to_module(&module);
         let file = Key::of(&module.source_name()).short();

@@ -20,8 +20,8 @@ pub fn whole(module: &Module, machine: &Machine, backend: &Backend) -> Result<()
 
 /// Runs the first half, and tells whether the second is still to come.
 pub fn across_functions(module: &Module, machine: &Machine, backend: &Backend) -> Result<bool> {
-    // OpenMP's passes and type tests need the whole program to the end.
-    let needs_whole = module.has_flag("openmp") || module.get("llvm.type.test").is_some();
+    // Type tests need the whole program to the end.
+    let needs_whole = module.get("llvm.type.test").is_some();
     if backend.level < 2 || backend.passes.is_some() || needs_whole {
         return whole(module, machine, backend).map(|()| false);
     }

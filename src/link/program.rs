@@ -15,12 +15,11 @@ use super::merge::{Extent, Merger};
 use super::nvptx::runtime::Runtime;
 use super::nvptx::{self, Compiler, Outcome};
 use super::object::Object;
-use super::openmp::optimise_and_prune;
 use super::piece::Piece;
 use super::renames::Renames;
 use super::resolve::{ObjectId, Resolver};
 use super::session::Session;
-use super::{amdgpu, formats, inputs, nvcc, optimise, report};
+use super::{amdgpu, formats, inputs, nvcc, openmp, optimise, report};
 use crate::llvm::{Context, Global, Machine, Module};
 use crate::store::cache::Key;
 use crate::sysroot::{self, Prefix};
@@ -55,7 +54,7 @@ impl Program<'_> {
         let mut precompiled = self.gather(&mut merger, &mut resolver)?;
         // The set of objects is now final.
         self.check_objects(&resolver)?;
-        let module = ManuallyDrop::new(merger.module);
+        let mut module = ManuallyDrop::new(merger.module);
         self.renames.define_synonyms(&module);
         if extent == Extent::AsGiven {
             return Ok(module.to_bitcode().into());
@@ -65,16 +64,9 @@ impl Program<'_> {
         let salt =
             if self.product() == Product::Relocatable { Key::of(&module.to_bitcode()).short() } else { String::new() };
         session.timing.phase("legalise", || self.legalise(&module, &machine, &resolver, &precompiled, &salt))?;
-        let may_split = backend.triple() == Triple::Nvptx && self.product() != Product::Bitcode;
-        let optimise = || match may_split {
-            true => optimise::across_functions(&module, &machine, backend),
-            false => optimise::whole(&module, &machine, backend).map(|()| false),
-        };
-        let asked = session.options.code.undefined.iter().map(String::as_str);
-        let outside = machine_code(&resolver).flat_map(Object::references).chain(asked);
-        let unfinished = session.timing.phase("optimise program", || {
-            optimise_and_prune(&module, &resolver, &mut precompiled, outside, optimise)
-        })?;
+        let unfinished = session
+            .timing
+            .phase("optimise program", || self.optimise(&mut module, &machine, &resolver, &mut precompiled))?;
         if self.product() == Product::Bitcode {
             return Ok(module.to_bitcode().into());
         }
@@ -173,6 +165,27 @@ impl Program<'_> {
             Triple::Nvptx => match_machine_code(module, resolver, precompiled),
             Triple::Amdgpu => formats::drop_unused_parts(module, machine),
         })
+    }
+
+    /// Tells whether the second half of the pipeline is still to run, on each unit.
+    fn optimise(
+        &self,
+        module: &mut Module,
+        machine: &Machine,
+        resolver: &Resolver,
+        precompiled: &mut Precompiled,
+    ) -> Result<bool> {
+        let Self { session, backend, .. } = *self;
+        if self.product() != Product::Bitcode && module.has_flag("openmp") {
+            let asked = session.options.code.undefined.iter().map(String::as_str);
+            let outside = machine_code(resolver).flat_map(Object::references).chain(asked);
+            let optimise = |module: &mut Module| openmp::optimise(session, backend, machine, module);
+            openmp::optimise_and_prune(module, resolver, precompiled, outside, optimise).map(|()| false)
+        } else if self.product() != Product::Bitcode && backend.triple() == Triple::Nvptx {
+            optimise::across_functions(module, machine, backend)
+        } else {
+            optimise::whole(module, machine, backend).map(|()| false)
+        }
     }
 
     /// Whether something other than the merged module gives `name` an address.

@@ -142,6 +142,12 @@ impl Session {
         Ok(content)
     }
 
+    /// The same, for what links that run at the same time all want: one makes it while the others wait.
+    pub fn cached_among_links(&self, key: Key, make: impl FnOnce() -> Result<Bytes>) -> Result<Bytes> {
+        let _turn = self.cache.as_ref().map(|cache| cache.take_turn(key));
+        self.cached(key, make)
+    }
+
     /// Passes on a tool's warning or report.
     pub fn remark(&self, line: &str) {
         self.remarks.fetch_add(1, Ordering::SeqCst);

@@ -74,6 +74,15 @@ impl<'c> Function<'c> {
         call!(core::LLVMAddAttributeAtIndex(self.raw(), WHOLE_FUNCTION, attribute));
     }
 
+    pub fn remove_attribute(self, key: &str) {
+        call!(core::LLVMRemoveStringAttributeAtIndex(
+            self.raw(),
+            WHOLE_FUNCTION,
+            key.as_ptr().cast(),
+            key.len() as u32
+        ));
+    }
+
     pub fn has_flag(self, name: &str) -> bool {
         self.has_flag_at(WHOLE_FUNCTION, name)
     }

@@ -72,6 +72,15 @@ impl Cache {
         (blake3::keyed_hash(key.0.as_bytes(), &content) == check[..]).then_some(content)
     }
 
+    /// Waits until no other process has its turn at `key`, or at a key in the same folder. The turn ends on drop.
+    pub fn take_turn(&self, key: Key) -> std::io::Result<std::fs::File> {
+        let mut shard = self.path(key);
+        shard.pop();
+        std::fs::create_dir_all(&shard)?;
+        let shard = std::fs::File::open(shard)?;
+        shard.lock().map(|()| shard)
+    }
+
     pub fn put(&self, key: Key, content: &[u8]) -> Result<()> {
         let entry = [content, blake3::keyed_hash(key.0.as_bytes(), content).as_bytes()].concat();
         self.written.fetch_add(entry.len() as u64, Ordering::Relaxed);
