@@ -21,7 +21,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    fn holds(&self, path: &Path) -> bool {
+    pub fn holds(&self, path: &Path) -> bool {
         let starts = |text: &String| path.as_os_str().as_encoded_bytes().starts_with(text.as_bytes());
         self.keep.iter().any(starts) && !self.skip.iter().any(starts)
     }

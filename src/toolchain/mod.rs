@@ -32,6 +32,7 @@ pub fn install(settings: &Settings, with_cuda: bool) -> Result<Llvm> {
     }
     if let Some(given) = &settings.source {
         sources::adopt(given, major_minor(pinned_llvm_version())?.0)?;
+        sources::record_state(settings, given)?;
     }
     std::thread::scope(|scope| {
         let others = [

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::pins::{PINS, SourcePin};
-use super::{Llvm, Settings, installs_dir};
+use super::{Llvm, Settings, adopted_facts, installs_dir};
 use crate::store::apt::SourcePackage;
 use crate::store::download::Downloader;
 use crate::store::unpack::{self, Selection};
@@ -34,9 +34,39 @@ pub fn test_sources(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
 /// Names the tree that [`sources`] gives, without fetching it.
 pub fn sources_id(settings: &Settings) -> Result<String> {
     Ok(match &settings.source {
-        Some(given) => store::key([std::path::absolute(given)?.as_os_str().as_encoded_bytes()]),
+        Some(given) => {
+            let record = state_record(settings, given)?;
+            store::key([
+                record.file_name().unwrap_or_default().as_encoded_bytes(),
+                &std::fs::read(&record).unwrap_or_default(),
+            ])
+        }
         None => PINS.sources.version.clone(),
     })
+}
+
+/// Notes the sizes and times of the user's sources, so that edited ones get a new prefix. Only `install` has the time.
+pub(super) fn record_state(settings: &Settings, given: &Path) -> Result<()> {
+    let given = &std::path::absolute(given)?;
+    let selection = &PINS.sources.runtimes;
+    let is_kept = |entry: &walkdir::DirEntry| entry.path().strip_prefix(given).is_ok_and(|path| selection.holds(path));
+    let mut stamps = Vec::new();
+    for start in selection.keep.iter().map(|start| given.join(start)).filter(|start| start.exists()) {
+        for entry in walkdir::WalkDir::new(start)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(|entry| entry.depth() == 0 || is_kept(entry))
+        {
+            let entry = entry?;
+            stamps.extend(entry.file_type().is_file().then(|| store::stamp(entry.path())).transpose()?);
+        }
+    }
+    store::write_atomic(&state_record(settings, given)?, store::key(stamps))
+}
+
+fn state_record(settings: &Settings, given: &Path) -> Result<PathBuf> {
+    let place = store::key([std::path::absolute(given)?.as_os_str().as_encoded_bytes()]);
+    Ok(adopted_facts(&settings.home, &place).with_extension("sources"))
 }
 
 pub(super) fn adopt(given: &Path, wanted: u32) -> Result<PathBuf> {
@@ -108,5 +138,21 @@ mod tests {
         assert!(format!("{:#}", unpack("0".repeat(64)).unwrap_err()).contains("corrupt"));
         let tree = unpack(sha256_of(&archive).unwrap()).unwrap();
         assert_eq!(fs_err::read(tree.join("libc/a.cpp")).unwrap(), b"source");
+    }
+
+    #[test]
+    fn edited_sources_get_a_new_name_at_the_next_install() {
+        let dir = tempfile::tempdir().unwrap();
+        let tree = dir.path().join("llvm-project");
+        let settings = Settings::with_choices(store::Home::at(dir.path()), Default::default()).unwrap();
+        let settings = Settings { source: Some(tree.clone()), ..settings };
+        let name_after = |file: &str, text: &str| {
+            store::write_atomic(&tree.join(file), text).unwrap();
+            record_state(&settings, &tree).unwrap();
+            sources_id(&settings).unwrap()
+        };
+        let first = name_after("libc/src/puts.cpp", "one");
+        assert_eq!(name_after("libc/test/puts_test.cpp", "not built"), first);
+        assert_ne!(name_after("libc/src/puts.cpp", "another"), first);
     }
 }
