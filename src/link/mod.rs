@@ -45,8 +45,12 @@ use renames::Renames;
 use resolve::Resolver;
 use session::Session;
 pub(crate) use {
-    inputs::archive, inputs::elf::has_constructors, jobs::inherited_jobserver, output::write as write_output,
-    report::defined_names, session::load_llvm,
+    inputs::archive,
+    inputs::elf::has_constructors,
+    jobs::inherited_jobserver,
+    output::{folder_for_temps, write as write_output},
+    report::defined_names,
+    session::load_llvm,
 };
 
 /// NVIDIA's driver and libc each have a function of this name.

@@ -1,8 +1,8 @@
-//! Writes the output whole or not at all.
+//! What a link leaves behind. The output is written whole or not at all.
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -22,4 +22,15 @@ pub fn write(path: &Path, bytes: &[u8], executable: bool) -> Result<()> {
         file.persist(path).map(drop).map_err(|failure| failure.error)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The folder for `--save-temps`, beside the output and empty.
+pub fn folder_for_temps(output: &Path) -> Result<PathBuf> {
+    let mut folder = std::path::absolute(output)?.into_os_string();
+    folder.push(".temps");
+    if std::fs::exists(&folder)? {
+        fs_err::remove_dir_all(&folder)?;
+    }
+    fs_err::create_dir(&folder)?;
+    Ok(folder.into())
 }

@@ -12,6 +12,7 @@ use bytes::Bytes;
 
 use super::args::Options;
 use super::jobs::Jobs;
+use super::output;
 use super::timing::Timing;
 use crate::llvm;
 use crate::store::cache::{self, Cache, Key};
@@ -55,14 +56,7 @@ impl Session {
     pub fn new(options: Options, jobs: Jobs, scratch: &Path, isolate: bool) -> Result<Self> {
         let timing = Timing::default();
         let settings = settings(&options)?;
-        let scratch = match options.save_temps {
-            true => std::path::absolute(format!("{}.temps", options.output.display()))?,
-            false => scratch.to_owned(),
-        };
-        if options.save_temps && scratch.exists() {
-            fs_err::remove_dir_all(&scratch)?;
-        }
-        fs_err::create_dir_all(&scratch)?;
+        let scratch = if options.save_temps { output::folder_for_temps(&options.output)? } else { scratch.to_owned() };
         let must_do_the_work = options.no_cache || options.dry_run;
         let cache = (!must_do_the_work).then(|| Cache::of_links(&settings.home));
         let (llvm, cuda, llvm_started) = (toolchain::llvm(&settings)?, OnceLock::new(), OnceLock::new());

@@ -52,7 +52,7 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<()> {
     let temporary =
         tempfile::Builder::new().prefix("gpuroot-").tempdir().context("cannot create a temporary folder")?;
     let scratch = match options.save_temps && !objects.is_empty() {
-        true => kept_folder(&options)?,
+        true => link::folder_for_temps(&options.output)?,
         false => std::path::absolute(temporary.path())?,
     };
     let job = Job { llvm: toolchain::llvm(&settings)?, options, settings, scratch };
@@ -80,17 +80,6 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<()> {
         bail!("the inputs have no device code");
     }
     host::link(&job, added)
-}
-
-/// An empty folder beside the output.
-fn kept_folder(options: &Options) -> Result<PathBuf> {
-    let mut dir = std::path::absolute(&options.output)?.into_os_string();
-    dir.push(".temps");
-    if std::fs::exists(&dir)? {
-        fs_err::remove_dir_all(&dir)?;
-    }
-    fs_err::create_dir(&dir)?;
-    Ok(dir.into())
 }
 
 impl Job {
