@@ -10,6 +10,8 @@ use crate::llvm::{Function, Module};
 
 /// In instructions, with all that would be inlined into it.
 const LARGE: usize = 300;
+/// Several passes take minutes over a function with more instructions. It stays as the compiler optimised it.
+const ENORMOUS: usize = 20_000;
 /// The kernels of `crt1.o`.
 const START_UP: [&str; 3] = ["_begin", "_start", "_end"];
 
@@ -20,7 +22,18 @@ pub fn keep_large_functions_apart(module: &Module) {
     let mut sizes = others.into_iter().map(|function| (function, 0)).collect();
     for function in hosted {
         size_in_caller(function, &mut sizes);
+        if is_enormous(function) {
+            for (flag, on) in
+                [("optnone", true), ("noinline", true), ("alwaysinline", false), ("optsize", false), ("minsize", false)]
+            {
+                function.set_flag(flag, on);
+            }
+        }
     }
+}
+
+pub fn is_enormous(function: Function) -> bool {
+    function.instructions().nth(ENORMOUS).is_some()
 }
 
 /// In a program with `main`, the functions that none of its own kernels calls.

@@ -79,7 +79,9 @@ impl Compiler<'_> {
 fn tangled_functions<'c>(module: &Module<'c>, graph: &Graph<'c>) -> Vec<usize> {
     const MOST_BLOCKS: usize = 1000;
     let hosted = inlining::hosted_functions(module);
-    let is_tangled = |function: Function<'c>| function.blocks().len() > MOST_BLOCKS && hosted.contains(&function);
+    let is_tangled = |function: Function<'c>| {
+        hosted.contains(&function) && (function.blocks().len() > MOST_BLOCKS || inlining::is_enormous(function))
+    };
     (0..graph.nodes.len()).filter(|&index| graph.nodes[index].global.as_function().is_some_and(is_tangled)).collect()
 }
 
