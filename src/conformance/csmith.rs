@@ -40,7 +40,7 @@ pub fn cases(workshop: &Workshop, sample: &Sample) -> Result<Vec<Case>> {
     Ok((0..count).into_par_iter().with_max_len(1).map(program).collect::<Result<Vec<_>>>()?.concat())
 }
 
-/// Writes `program.c`, and `checksum` if the program ends on the host.
+/// Writes `program.c`, and `checksum` if the program ends on the host without a misaligned access.
 fn generate(workshop: &Workshop, csmith: &Path, headers: &Path, seed: u32, dir: &Path) -> Result<()> {
     let in_dir = |program: &Path, args: &[&str]| {
         let mut command = Command::new(program);
@@ -48,7 +48,9 @@ fn generate(workshop: &Workshop, csmith: &Path, headers: &Path, seed: u32, dir: 
         command
     };
     process::output(&mut in_dir(csmith, &["--seed", &seed.to_string(), "--output", "program.c"]))?;
-    process::output(in_dir(&workshop.llvm.clang, &["-w", "program.c", "-o", "host", "-I"]).arg(headers))?;
+    // Csmith also reads members of packed structures through plain pointers. That is undefined, and a GPU faults.
+    let checked = ["-w", "-fsanitize=alignment", "-fsanitize-trap=alignment"];
+    process::output(in_dir(&workshop.llvm.clang, &checked).args(["program.c", "-o", "host", "-I"]).arg(headers))?;
     let [host, printed]: [PathBuf; 2] = ["host", "printed"].map(|name| dir.join(name));
     if Outcome::of(&mut in_dir(&host, &[]), &printed, Some(HOST_LIMIT))?.passed() {
         fs_err::rename(printed, dir.join("checksum"))?;
