@@ -8,7 +8,7 @@ use gpuroot::driver::Language;
 
 use crate::Options;
 use crate::common::{SETTINGS, Scratch};
-use crate::measure::{against, attempt_within, median, repeat, seconds, show, table, verdict, with_memory};
+use crate::measure::{against, attempt, attempt_within, median, repeat, seconds, show, table, verdict, with_memory};
 use crate::toolchain::{Toolchain, empty_cache};
 use crate::workloads::Workload;
 
@@ -22,8 +22,8 @@ const GOALS: [(&str, [f64; 3]); 6] = [
     ("archive", [10.0, 8.0, 50.0]),
 ];
 
-/// ptxas can take half an hour over one test. A reference link is stopped after so many seconds, and counts as that.
-const REFERENCE_PATIENCE: f64 = 20.0;
+/// ptxas can take half an hour over one test. One that the reference has not linked after so many seconds is left out.
+const REFERENCE_PATIENCE: u32 = 10;
 
 fn is_chosen(name: &str, options: &Options) -> bool {
     options.only.is_empty() || options.only.iter().any(|chosen| chosen == name)
@@ -123,32 +123,41 @@ pub fn libcxx(options: &Options) {
     let sample = Sample { size: Some(options.tests), seed: options.seed, ..Sample::default() };
     let compiled = conformance::compile(&workshop, Suite::Libcxx, &sample).unwrap().0;
     let scratch = Scratch::new();
-    let time = |object: &PathBuf| {
-        toolchains.each_ref().map(|toolchain| {
-            let mut linker = toolchain.linker(Language::Cxx, std::slice::from_ref(object), &scratch.path("out"), true);
-            empty_cache();
-            attempt_within(&mut linker, toolchain.is_reference().then_some(REFERENCE_PATIENCE))
-        })
+    let [reference, ours] = &toolchains;
+    let linker = |toolchain: &Toolchain, object: &PathBuf| {
+        empty_cache();
+        toolchain.linker(Language::Cxx, std::slice::from_ref(object), &scratch.path("out"), true)
     };
+    let time = |object| {
+        let theirs = attempt_within(&linker(reference, object), REFERENCE_PATIENCE)?;
+        Some([theirs, theirs.and_then(|_| attempt(&mut linker(ours, object)))])
+    };
+    let mut left_out = 0;
     let (mut linked, mut totals, mut worst) = ([0, 0], [0.0, 0.0], (f64::INFINITY, ""));
     for (case, object) in &compiled {
-        let first = time(object);
+        let Some(first) = time(object) else {
+            left_out += 1;
+            continue;
+        };
         linked = [0, 1].map(|side| linked[side] + usize::from(first[side].is_some()));
         let [Some(theirs), Some(ours)] = first else { continue };
         totals = [totals[0] + theirs, totals[1] + ours];
         let mut ratios = vec![theirs / ours];
         // One noisy run must not decide the worst case.
         while ratios[0] < 1.0 && ratios.len() < 5 {
-            let [theirs, ours] = time(object).map(Option::unwrap);
+            let [theirs, ours] = time(object).unwrap().map(Option::unwrap);
             ratios.push(theirs / ours);
         }
         worst = std::cmp::min_by(worst, (median(ratios), &case.name), |a, b| a.0.total_cmp(&b.0));
     }
     let title = format!(
-        "{} libc++ tests, each with an empty cache and {REFERENCE_PATIENCE} s at most for the reference",
+        "{} libc++ tests, each with an empty cache; {left_out} take the reference over {REFERENCE_PATIENCE} s and are left out",
         compiled.len()
     );
-    table(&title, "Reference links | gpuroot links | Reference, where both link | gpuroot | Lowest ratio (goal 0.91)");
+    table(
+        &title,
+        "Reference links | gpuroot links, of those | Reference, where both link | gpuroot | Lowest ratio (goal 0.91)",
+    );
     let lowest = format!("{:.2}×{} ({})", worst.0, verdict(worst.0 * 1.1 >= 1.0), worst.1);
     println!(
         "| {} | {} | {} | {} | {lowest} |",

@@ -16,14 +16,14 @@ pub fn attempt(command: &mut Command) -> Option<f64> {
     output.status.success().then_some(seconds)
 }
 
-/// The same, but a command that is still running after `limit` seconds is stopped and counts as that long.
-pub fn attempt_within(command: &mut Command, limit: Option<f64>) -> Option<f64> {
-    let Some(limit) = limit else { return attempt(command) };
+/// What [`attempt`] gives, or `None` if the command has to be stopped after `limit` seconds.
+pub fn attempt_within(command: &Command, limit: u32) -> Option<Option<f64>> {
     let mut limited = Command::new("timeout");
     limited.arg(limit.to_string()).arg(command.get_program()).args(command.get_args());
     limited.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     let started = Instant::now();
-    attempt(&mut limited).or((started.elapsed().as_secs_f64() >= limit).then_some(limit))
+    let outcome = attempt(&mut limited);
+    (started.elapsed().as_secs() < limit.into()).then_some(outcome)
 }
 
 pub fn seconds(command: &mut Command) -> f64 {

@@ -66,10 +66,6 @@ impl Toolchain {
         linker
     }
 
-    pub fn is_reference(&self) -> bool {
-        self.reference.is_some()
-    }
-
     pub fn archiver(&self) -> PathBuf {
         self.reference.as_ref().map_or_else(|| LLVM.tool("llvm-ar"), |root| root.join("bin/llvm-ar"))
     }

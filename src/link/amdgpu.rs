@@ -14,7 +14,7 @@ use super::legalise::{prototypes, sections};
 use super::piece::{self, Piece};
 use super::session::Session;
 use super::units::{Grain, Graph, partition};
-use crate::llvm::{Context, Module, crash};
+use crate::llvm::{Context, Machine, Module, crash};
 
 /// Whether ld.lld defines `name`. Sections of `other_objects` are its business.
 pub fn is_built_in(module: &Module, name: &str, other_objects: bool) -> bool {
@@ -27,15 +27,20 @@ pub fn is_built_in(module: &Module, name: &str, other_objects: bool) -> bool {
 }
 
 /// Compiles `module`, if there is one, and joins it with the user's objects.
-pub fn link(session: &Session, backend: &Backend, module: Option<&Module>, mut pieces: Vec<Piece>) -> Result<Bytes> {
+pub fn link(
+    session: &Session,
+    backend: &Backend,
+    module: Option<(&Module, &Machine)>,
+    mut pieces: Vec<Piece>,
+) -> Result<Bytes> {
     let code = &session.options.code;
     let mut command = Command::new(&session.llvm.lld);
     command.args(if code.product == Product::Relocatable { &["-r"][..] } else { &["-shared", "--no-undefined"] });
     command.args(["--threads=1", "-o", "image", "/dev/stdin"]).args(&code.lld).args(&code.unknown);
     // ld.lld takes longer to start than to link, so it starts now and waits for a script that names its inputs.
     let lld = session.start(command.args(code.allow_duplicates.then_some("--allow-multiple-definition")))?;
-    if let Some(module) = module {
-        pieces.extend(compile_units(session, backend, module)?);
+    if let Some((module, machine)) = module {
+        pieces.extend(compile_units(session, backend, machine, module)?);
     }
     let list = piece::write_all(session, &pieces, "o")?;
     let (status, said) = session.timing.phase("ld.lld", || lld.finish(&format!("INPUT({list})")))?;
@@ -45,13 +50,14 @@ pub fn link(session: &Session, backend: &Backend, module: Option<&Module>, mut p
     session.read_scratch("image")
 }
 
-fn compile_units(session: &Session, backend: &Backend, module: &Module) -> Result<Vec<Piece>> {
+/// `machine` has set itself up by now, which takes milliseconds, so a lone unit uses it again.
+fn compile_units(session: &Session, backend: &Backend, machine: &Machine, module: &Module) -> Result<Vec<Piece>> {
     let graph = Graph::of(module);
     let units = partition(module, &graph, graph.independent_parts(), &[], Grain::choose(module, session.isolate), "");
     if units.len() <= 1 {
         return Ok(vec![Piece {
             name: "the bitcode".to_owned(),
-            code: compile(session, backend, module, "the program")?,
+            code: compile(session, backend, machine, module, "the program")?,
         }]);
     }
     let program = module.to_bitcode();
@@ -61,7 +67,15 @@ fn compile_units(session: &Session, backend: &Backend, module: &Module) -> Resul
         |index, unit| {
             let bitcode = session.timing.phase("split", || unit.extract(&program, ""))?;
             session.save_temp(&format!("unit{index}.bc"), || &bitcode)?;
-            let make = || compile(session, backend, &Context::default().parse(&bitcode)?, &unit.description);
+            let make = || {
+                compile(
+                    session,
+                    backend,
+                    &backend.machine(session)?,
+                    &Context::default().parse(&bitcode)?,
+                    &unit.description,
+                )
+            };
             Ok(Piece {
                 name: unit.description.clone(),
                 code: session.cached(session.key(&("object", backend, &bitcode)), make)?,
@@ -71,13 +85,18 @@ fn compile_units(session: &Session, backend: &Backend, module: &Module) -> Resul
 }
 
 /// An object, or assembly if that is what the link is for.
-pub fn compile(session: &Session, backend: &Backend, module: &Module, description: &str) -> Result<Bytes> {
+pub fn compile(
+    session: &Session,
+    backend: &Backend,
+    machine: &Machine,
+    module: &Module,
+    description: &str,
+) -> Result<Bytes> {
     let mut failure = format!("cannot compile {description}");
     if backend.arch.name().starts_with("gfx6") {
         failure += &format!(" for {}, which lacks the generic pointers that C needs", backend.arch);
     }
     let emit = || {
-        let machine = backend.machine(session)?;
         prototypes::adapt_calls(module);
         module.verify()?;
         if session.options.code.product == Product::Assembly {

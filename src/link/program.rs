@@ -46,8 +46,8 @@ impl Program<'_> {
                 Triple::Amdgpu => amdgpu::link(session, backend, None, given_pieces(&resolver)),
             };
         }
-        let machine = backend.machine(session)?;
-        // The process ends with the link, and freeing a large module takes time.
+        // The process ends with the link, and freeing these takes time.
+        let machine = ManuallyDrop::new(backend.machine(session)?);
         let context = ManuallyDrop::new(Context::default());
         let extent = self.extent(&resolver);
         let mut merger = Merger::new(&context, &machine, &backend.arch, self.renames, extent);
@@ -78,9 +78,9 @@ impl Program<'_> {
                 self.emit_nvptx(&module, Compiler { session, backend, unfinished, salt: &salt }, &resolver, precompiled)
             }
             Triple::Amdgpu if self.product() == Product::Assembly => {
-                amdgpu::compile(session, backend, &module, "the program")
+                amdgpu::compile(session, backend, &machine, &module, "the program")
             }
-            Triple::Amdgpu => amdgpu::link(session, backend, Some(&module), given_pieces(&resolver)),
+            Triple::Amdgpu => amdgpu::link(session, backend, Some((&module, &machine)), given_pieces(&resolver)),
         }
     }
 

@@ -102,5 +102,6 @@ fn carry_out(task: &str, mut options: Options, make: Option<jobserver::Client>, 
     if session.options.time {
         eprintln!("{}", session.timing);
     }
-    Ok(())
+    // Options for LLVM may ask for reports, which its destructors print.
+    if session.options.code.llvm.is_empty() { crash::exit_at_once() } else { Ok(()) }
 }

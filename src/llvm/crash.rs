@@ -45,6 +45,12 @@ pub fn install_handlers() {
     }
 }
 
+/// Ends the process with success, without the milliseconds that libLLVM's destructors take.
+pub fn exit_at_once() -> ! {
+    // SAFETY: it only ends the process.
+    unsafe { libc::_exit(0) }
+}
+
 extern "C" fn on_fatal_error(reason: *const c_char) {
     // SAFETY: LLVM passes a NUL-ended string.
     die(unsafe { CStr::from_ptr(reason) }.to_bytes().trim_ascii());

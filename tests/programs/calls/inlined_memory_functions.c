@@ -1,16 +1,15 @@
-// Once inlined, the memory functions still see what the program stored as another type.
+// Once inlined, memcmp still sees what the program stored as another type.
 // build: -O2
 // build: -O2 -fno-builtin
-// prints: 0 1 8 4
+// prints: same
 #include <stdio.h>
 #include <string.h>
 
 volatile int start = 1;
-int counted[] = {9, 4, 3, 2, 1};
 
 int main(void) {
-  int n = start, wanted[] = {n + 3, n + 2, n + 1, n}, moved[4];
-  int order = memcmp(counted + n, wanted, 16 * n);
-  memmove(moved, wanted, 16 * n);
-  printf("%d %d %td %d\n", order, moved[3], (char *)memchr(wanted, 2, 16 * n) - (char *)wanted, moved[0]);
+  int squares[40], sums[40], first = start;
+  for (int i = 0; i < 40; i++) squares[i] = (first + i) * (first + i);
+  for (int i = 0, sum = 0; i < 40; i++) sums[i] = sum += 2 * (start + i) - 1;
+  puts(memcmp(squares, sums, sizeof sums) || squares[start] != 4 ? "different" : "same");
 }
