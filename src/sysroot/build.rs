@@ -46,7 +46,7 @@ impl Job<'_> {
             libc_headers: self.write_libc_headers(&recipe, &plan)?,
             libcxx_headers: self.write_libcxx_headers(&recipe)?,
         };
-        for (name, text) in texts.support {
+        for (name, text) in texts.folder(SUPPORT) {
             store::write_atomic(&self.staging.work.join(SUPPORT).join(name), text)?;
         }
         self.write_licences()?;

@@ -1,40 +1,62 @@
-//! What `recipes/llvm-N/` says: upstream's lists, our changes to them, and our own sources.
+//! What `recipes/` says: upstream's lists, our changes to them, and our own sources.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use glob::Pattern;
+use include_dir::{Dir, DirEntry, include_dir};
 use serde::{Deserialize, Serialize};
+use toml::Value;
 
 use super::Component;
 
-/// The embedded files of one LLVM major.
-pub struct Texts {
-    pub imported: &'static str,
-    pub changes: &'static str,
-    /// Our own sources, by file name.
-    pub support: &'static [(&'static str, &'static str)],
-}
+static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 
-macro_rules! texts {
-    ($dir:literal: $($file:literal),*) => {
-        Texts {
-            imported: include_str!(concat!("../../recipes/", $dir, "/imported.toml")),
-            changes: include_str!(concat!("../../recipes/", $dir, "/changes.toml")),
-            support: &[$(($file, include_str!(concat!("../../recipes/", $dir, "/support/", $file)))),*],
-        }
-    };
+/// The folder that all LLVM versions share.
+const SHARED: &str = "sysroot";
+
+/// The embedded files for one LLVM major.
+pub struct Texts {
+    /// The shared folder, then the version's own.
+    layers: [&'static Dir<'static>; 2],
 }
 
 impl Texts {
     pub fn of(major: u32) -> Result<Self> {
-        let texts = (major == 22).then_some(texts!("llvm-22":
-            "double_double.h", "exit_handlers.cpp", "fprintf.cpp", "globals.cpp", "guard.cpp", "heap.cpp", "long_double.cpp", "printf_converters.h", "scanf.cpp", "special.cpp", "sprintf.cpp", "variadic.h"));
-        texts.with_context(|| format!("there is no recipe for LLVM {major}"))
+        let layer = |name: &str| RECIPES.get_dir(name).with_context(|| format!("there is no recipe for LLVM {major}"));
+        Ok(Self { layers: [layer(SHARED)?, layer(&format!("llvm-{major}"))?] })
     }
 
+    /// Every file's name and text.
     pub fn all(&self) -> impl Iterator<Item = &'static str> {
-        [self.imported, self.changes].into_iter().chain(self.support.iter().map(|(_, text)| *text))
+        self.files().flat_map(|(path, text)| [path.to_str().unwrap_or_default(), text])
+    }
+
+    /// The files in `folder`, by their path in it. The version's own replace shared ones.
+    pub fn folder(&self, folder: &str) -> BTreeMap<&'static Path, &'static str> {
+        self.files().filter_map(|(path, text)| Some((path.strip_prefix(folder).ok()?, text))).collect()
+    }
+
+    fn named(&self, name: &str) -> impl Iterator<Item = &'static str> {
+        self.files().filter(move |(path, _)| *path == Path::new(name)).map(|(_, text)| text)
+    }
+
+    fn files(&self) -> impl Iterator<Item = (&'static Path, &'static str)> + use<> {
+        self.layers.into_iter().flat_map(|layer| {
+            let mut pending: Vec<&DirEntry> = layer.entries().iter().collect();
+            std::iter::from_fn(move || {
+                loop {
+                    match pending.pop()? {
+                        DirEntry::Dir(dir) => pending.extend(dir.entries()),
+                        DirEntry::File(file) => {
+                            let text = file.contents_utf8().expect("recipes are text");
+                            return Some((file.path().strip_prefix(layer.path()).ok()?, text));
+                        }
+                    }
+                }
+            })
+        })
     }
 }
 
@@ -45,7 +67,43 @@ pub struct Recipe {
 
 impl Recipe {
     pub fn parse(texts: &Texts) -> Result<Self> {
-        Ok(Self { imported: toml::from_str(texts.imported)?, changes: toml::from_str(texts.changes)? })
+        let imported = texts.named("imported.toml").next().context("the recipe has no imported.toml")?;
+        let mut changes = Value::Table(toml::Table::new());
+        for text in texts.named("changes.toml") {
+            merge(&mut changes, Value::Table(text.parse()?));
+        }
+        Ok(Self { imported: toml::from_str(imported)?, changes: changes.try_into()? })
+    }
+}
+
+/// Tables merge, and lists and words append. A unit merges with the one of its name; a new one goes before the others,
+/// since the last takes all that is left.
+fn merge(base: &mut Value, over: Value) {
+    match (base, over) {
+        (Value::Table(base), Value::Table(over)) => {
+            for (key, value) in over {
+                match base.get_mut(&key) {
+                    Some(_) if key == "name" => {}
+                    Some(old) => merge(old, value),
+                    None => drop(base.insert(key, value)),
+                }
+            }
+        }
+        (Value::Array(base), Value::Array(over)) => {
+            let mut new_units = 0;
+            for item in over {
+                match item.get("name").map(|name| base.iter().position(|old| old.get("name") == Some(name))) {
+                    Some(Some(index)) => merge(&mut base[index], item),
+                    Some(None) => {
+                        base.insert(new_units, item);
+                        new_units += 1;
+                    }
+                    None => base.push(item),
+                }
+            }
+        }
+        (Value::String(base), Value::String(over)) => base.extend([" ", &over]),
+        (base, over) => *base = over,
     }
 }
 
@@ -121,6 +179,7 @@ pub struct Changes {
     /// Likewise, with the text that follows `#define`.
     pub macros: BTreeMap<String, BTreeMap<String, Words>>,
     /// By file: pairs of a text and its replacement.
+    #[serde(default)]
     pub mends: BTreeMap<String, Vec<(String, String)>>,
     pub library: BTreeMap<String, LibraryChanges>,
 }
@@ -164,4 +223,18 @@ pub struct UnitRule {
     pub unguarded: Words,
     #[serde(default)]
     pub weight: u32,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_version_adds_to_the_shared_changes() {
+        let parse = |text: &str| Value::Table(text.parse().unwrap());
+        let mut base = parse("words = 'a'\nflags = ['-x']\nunit = [{ name = 'old', weight = 1 }, { name = 'rest' }]");
+        merge(&mut base, parse("words = 'b'\nflags = ['-y']\nunit = [{ name = 'old', weight = 2 }, { name = 'new' }]"));
+        let units = "unit = [{ name = 'new' }, { name = 'old', weight = 2 }, { name = 'rest' }]";
+        assert_eq!(base, parse(&format!("words = 'a b'\nflags = ['-x', '-y']\n{units}")));
+    }
 }
