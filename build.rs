@@ -19,6 +19,8 @@ fn main() -> std::io::Result<()> {
         println!("cargo::rerun-if-changed={source}");
         digest(Path::new(source), &mut hasher)?;
     }
+    // `include_dir!` notices edits, but not new files.
+    println!("cargo::rerun-if-changed=recipes");
     println!("cargo::rustc-env=LINKER_DIGEST={:016x}", hasher.finish());
     Ok(())
 }
