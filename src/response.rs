@@ -1,52 +1,71 @@
 //! Response files, read as LLVM's tools read them.
 
 use std::ffi::{OsStr, OsString};
+use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-/// Far more than a build system writes; it stops files that name each other.
+/// Far more than a build system writes for one command. They stop files that name each other.
 const MOST_FILES: usize = 1000;
+const MOST_MEBIBYTES: usize = 64;
 
 /// Replaces each `@FILE` by the arguments in it, which may name more files.
 ///
 /// As in clang and lld, an argument stays as it is when no such file exists.
 pub fn expand(args: Vec<OsString>) -> Result<Vec<OsString>> {
-    let mut pending: Vec<OsString> = args.into_iter().rev().collect();
-    let mut expanded = Vec::with_capacity(pending.len());
-    let mut files = 0;
-    while let Some(arg) = pending.pop() {
-        match arg.as_bytes().strip_prefix(b"@").map(|name| Path::new(OsStr::from_bytes(name))) {
-            Some(file) if file.exists() => {
-                files += 1;
-                let name = file.display();
-                ensure!(files <= MOST_FILES, "over {MOST_FILES} response files at {name}: does it include itself?");
-                pending.extend(read(file)?.into_iter().rev());
-            }
-            _ => expanded.push(arg),
-        }
-    }
-    Ok(expanded)
+    Reader::default().expand(args)
 }
 
-/// The arguments in one file, without expanding any.
-pub fn read(file: &Path) -> Result<Vec<OsString>> {
-    let text = fs_err::read(file)?;
-    ensure!(!text.contains(&0), "{} is not a list of arguments in UTF-8: it holds NUL bytes", file.display());
-    Ok(split(text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&text)))
+/// Reads the files of one command, which share the limits.
+#[derive(Default)]
+pub struct Reader {
+    files: usize,
+    bytes: usize,
+}
+
+impl Reader {
+    pub fn expand(&mut self, args: Vec<OsString>) -> Result<Vec<OsString>> {
+        let mut pending: Vec<OsString> = args.into_iter().rev().collect();
+        let mut expanded = Vec::with_capacity(pending.len());
+        while let Some(arg) = pending.pop() {
+            match arg.as_bytes().strip_prefix(b"@").map(|name| Path::new(OsStr::from_bytes(name))) {
+                Some(file) if file.exists() => pending.extend(self.read(file)?.into_iter().rev()),
+                _ => expanded.push(arg),
+            }
+        }
+        Ok(expanded)
+    }
+
+    /// The arguments in one file, without expanding any.
+    pub fn read(&mut self, file: &Path) -> Result<Vec<OsString>> {
+        let (name, mut text) = (file.display(), Vec::new());
+        let room = (MOST_MEBIBYTES << 20) - self.bytes;
+        fs_err::File::open(file)?.take(room as u64 + 1).read_to_end(&mut text)?;
+        ensure!(!text.contains(&0), "{name} is not a list of arguments in UTF-8: it holds NUL bytes");
+        ensure!(self.files < MOST_FILES, "over {MOST_FILES} response files at {name}: does it include itself?");
+        ensure!(text.len() <= room, "over {MOST_MEBIBYTES} MiB of response files at {name}: does it include itself?");
+        (self.files, self.bytes) = (self.files + 1, self.bytes + text.len());
+        Ok(split(text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&text)))
+    }
 }
 
 /// Writes `args` to `file`, and gives the argument that stands for them.
 pub fn write(file: &Path, args: &[OsString]) -> Result<OsString> {
+    fs_err::write(file, join(args))?;
+    Ok(OsString::from_iter(["@".as_ref(), file.as_os_str()]))
+}
+
+/// The text that [`split`] takes apart into `args`.
+pub fn join(args: &[OsString]) -> Vec<u8> {
     let mut text = Vec::new();
     for arg in args {
         let escaped =
             arg.as_bytes().iter().flat_map(|byte| b"\"\\".contains(byte).then_some(b'\\').into_iter().chain([*byte]));
         text.extend([b'"'].into_iter().chain(escaped).chain(*b"\"\n"));
     }
-    fs_err::write(file, text)?;
-    Ok(OsString::from_iter(["@".as_ref(), file.as_os_str()]))
+    text
 }
 
 /// Splits at white space. Either kind of quote protects it, and a backslash protects any character.
@@ -95,5 +114,7 @@ mod tests {
         fs_err::write(dir.path().join("ring"), format!("'{}'", at("ring"))).unwrap();
         assert_eq!(expand(vec![at("outer").into(), "@absent".into()]).unwrap(), ["a", "b", "c", "@absent"]);
         assert!(expand(vec![at("ring").into()]).unwrap_err().to_string().contains("ring"));
+        fs_err::write(dir.path().join("ring"), format!("'{}' {}", at("ring"), "x".repeat(1 << 20))).unwrap();
+        assert!(expand(vec![at("ring").into()]).unwrap_err().to_string().contains("64 MiB"));
     }
 }

@@ -14,8 +14,8 @@ use crate::sysroot::{self, Component, Prefix};
 use crate::target::{Arch, Triple};
 use crate::toolchain::{self, Llvm, Settings};
 use crate::{env, run};
-pub use request::Language;
-use request::{Processor, Request, Stage};
+pub use request::{Language, Request};
+use request::{Processor, Stage};
 
 /// The names under which clang looks for the two device linkers.
 const LINKERS: [&str; 2] = ["clang-nvlink-wrapper", "ld.lld"];

@@ -76,8 +76,11 @@ impl Binary {
     fn read(bytes: &Bytes) -> Option<Self> {
         let entry = bytes.get(number::<8>(bytes, 16)?..)?;
         let [pairs, count, start, size] = [8, 16, 24, 32].map(|at| number::<8>(entry, at));
-        let text = |pair: &[u8], at| {
+        // Pairs may share their text, but not so often that a small file fills the memory.
+        let mut room = bytes.len() * 8;
+        let mut text = |pair: &[u8], at| {
             let text = std::ffi::CStr::from_bytes_until_nul(bytes.get(number::<8>(pair, at)?..)?).ok()?;
+            room = room.checked_sub(text.count_bytes())?;
             Some(text.to_string_lossy().into_owned())
         };
         let pairs = bytes.get(pairs?..)?.get(..count?.checked_mul(16)?)?.chunks(16);

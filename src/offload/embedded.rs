@@ -38,7 +38,7 @@ pub fn read(bytes: &Bytes, name: &str, settings: &Settings) -> Result<Embedded> 
     embedded.with_context(|| format!("cannot read {name}"))
 }
 
-fn from_elf(bytes: &Bytes) -> Result<Embedded> {
+pub fn from_elf(bytes: &Bytes) -> Result<Embedded> {
     const DAMAGED: &str = "the ELF file is truncated or damaged";
     let file = ElfFile64::<Endianness>::parse(&bytes[..]).context(DAMAGED)?;
     let mut embedded = Embedded::default();

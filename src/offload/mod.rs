@@ -1,15 +1,15 @@
 //! Links programs whose device code lies inside host objects: fat objects in, one device link for each architecture,
 //! and a registration object for the host link. [`wrap`] is gpuroot as `clang-linker-wrapper`.
 
-mod binary;
+pub mod binary;
 mod device;
-mod embedded;
+pub mod embedded;
 mod host;
 mod inputs;
-mod options;
+pub mod options;
 pub mod packager;
 mod register;
-mod script;
+pub mod script;
 mod select;
 
 use std::collections::BTreeSet;

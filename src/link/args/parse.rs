@@ -10,7 +10,8 @@ use crate::response;
 
 pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
     let options = Options { output: "a.out".into(), ..Options::default() };
-    let mut parser = Parser { rest: expand(arguments)?, options_files: 0, options, whole_archive: false, lazy: false };
+    let mut files = response::Reader::default();
+    let mut parser = Parser { rest: expand(&mut files, arguments)?, files, options, whole_archive: false, lazy: false };
     while let Some(argument) = parser.rest.pop_front() {
         match argument.as_str() {
             "--help" | "-help" | "--help-hidden" | "-h" => return Ok(Request::Help),
@@ -34,17 +35,14 @@ const NVLINKS: &str = "Ofast-compile Ofc Xnvvm Xptxas arch cpu-arch debug g devi
     split-compile-extended suppress-arch-warning suppress-debug-info suppress-stack-size-warning time uidx uidx-file \
     use-host-info variables-used verbose v warning-as-error Werror";
 
-/// Far more than a build system writes; it stops files that name each other.
-const MOST_OPTIONS_FILES: usize = 1000;
-
-fn expand(arguments: Vec<OsString>) -> Result<VecDeque<String>> {
+fn expand(files: &mut response::Reader, arguments: Vec<OsString>) -> Result<VecDeque<String>> {
     let to_text = |argument: OsString| argument.into_string().map_err(|raw| anyhow!("{raw:?} is not valid UTF-8"));
-    response::expand(arguments)?.into_iter().map(to_text).collect()
+    files.expand(arguments)?.into_iter().map(to_text).collect()
 }
 
 struct Parser {
     rest: VecDeque<String>,
-    options_files: usize,
+    files: response::Reader,
     options: Options,
     whole_archive: bool,
     lazy: bool,
@@ -266,15 +264,8 @@ impl Parser {
 
     fn read_options_files(&mut self, files: &str) -> Result<()> {
         for file in files.split(',').rev() {
-            self.options_files += 1;
-            ensure!(
-                self.options_files <= MOST_OPTIONS_FILES,
-                "over {MOST_OPTIONS_FILES} options files at {file}: does it include itself?"
-            );
-            expand(response::read(file.as_ref())?)?
-                .into_iter()
-                .rev()
-                .for_each(|argument| self.rest.push_front(argument));
+            let arguments = self.files.read(file.as_ref())?;
+            expand(&mut self.files, arguments)?.into_iter().rev().for_each(|argument| self.rest.push_front(argument));
         }
         Ok(())
     }

@@ -16,11 +16,7 @@ const SYMTAB_BLOCK: u64 = 25;
 
 /// Gives `None` for another target's bitcode.
 pub fn read(bytes: &[u8], name: &str, llvm: &Llvm) -> Result<Option<(Format, Vec<Symbol>)>> {
-    let blocks = bitstream::blocks(bytes).context("the bitcode is truncated or damaged")?;
-    let find = |wanted| blocks.iter().find(|(id, _)| *id == wanted).map(|(_, block)| block);
-    ensure!(find(MODULE_BLOCK).is_some() && find(STRTAB_BLOCK).is_some(), "the bitcode is truncated or damaged");
-    let blob = |id| find(id)?.blob();
-    let table = blob(SYMTAB_BLOCK).zip(blob(STRTAB_BLOCK)).map(|(words, strings)| Table { words, strings });
+    let table = Table::find(bytes)?;
     if let Some(producer) = table.as_ref().and_then(|table| table.text(Table::PRODUCER)) {
         let major = producer.split('.').next().and_then(|major| major.parse::<u32>().ok());
         ensure!(
@@ -37,14 +33,14 @@ pub fn read(bytes: &[u8], name: &str, llvm: &Llvm) -> Result<Option<(Format, Vec
     Ok(Triple::recognise(&triple).map(|triple| (Format::Bitcode { triple, self_contained }, symbols)))
 }
 
-struct Contents {
+pub struct Contents {
     triple: String,
     self_contained: bool,
     symbols: Vec<Symbol>,
 }
 
 /// Fields are 32-bit words, and are named here by their index.
-struct Table<'a> {
+pub struct Table<'a> {
     words: &'a [u8],
     strings: &'a [u8],
 }
@@ -68,6 +64,15 @@ impl<'a> Table<'a> {
     const LLVMS_OWN: u32 = 1 << 11;
     const FUNCTION: u32 = 1 << 13;
 
+    pub fn find(file: &'a [u8]) -> Result<Option<Self>> {
+        const DAMAGED: &str = "the bitcode is truncated or damaged";
+        let blocks = bitstream::blocks(file).context(DAMAGED)?;
+        let find = |wanted| blocks.iter().find(|(id, _)| *id == wanted).map(|(_, block)| block);
+        ensure!(find(MODULE_BLOCK).is_some() && find(STRTAB_BLOCK).is_some(), DAMAGED);
+        let blob = |id| find(id)?.blob();
+        Ok(blob(SYMTAB_BLOCK).zip(blob(STRTAB_BLOCK)).map(|(words, strings)| Self { words, strings }))
+    }
+
     fn word(&self, index: usize) -> Option<u32> {
         self.words.get(index * 4..)?.first_chunk().copied().map(u32::from_le_bytes)
     }
@@ -83,10 +88,12 @@ impl<'a> Table<'a> {
         Some((0..count).map(move |record| first + record * Self::RECORD_WORDS))
     }
 
-    fn contents(&self) -> Option<Contents> {
+    pub fn contents(&self) -> Option<Contents> {
         (self.word(Self::VERSION)? == 3).then_some(())?;
         let mut rare_fields = self.records(Self::RARE_FIELDS)?;
         let (mut symbols, mut self_contained) = (Vec::new(), true);
+        // LLVM gives each name its own bytes. Without this limit, a small file could fill the memory.
+        let mut room = self.strings.len() * 4;
         for record in self.records(Self::SYMBOLS)? {
             let (in_comdat, flags) = (self.word(record + 4)? != u32::MAX, self.word(record + 5)?);
             let has = |flag| flags & flag != 0;
@@ -102,6 +109,7 @@ impl<'a> Table<'a> {
             let visibility =
                 [Visibility::Default, Visibility::Hidden, Visibility::Protected].get(flags as usize & 3)?;
             let name = self.text(record)?.into_owned();
+            room = room.checked_sub(name.len())?;
             symbols.push(Symbol { name, role, visibility: *visibility, omittable: has(Self::OMITTABLE) });
         }
         Some(Contents { triple: self.text(Self::TRIPLE)?.into_owned(), self_contained, symbols })

@@ -8,12 +8,12 @@ use crate::link::object::{Format, Role, Symbol};
 use crate::llvm::Visibility;
 use crate::target::Arch;
 
-type Elf<'a> = ElfFile64<'a, LittleEndian>;
+pub type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
-const DAMAGED: &str = "the ELF file is truncated or damaged";
+pub const DAMAGED: &str = "the ELF file is truncated or damaged";
 
 pub const CUDA: u16 = 190;
-const AMDGPU: u16 = 224;
+pub const AMDGPU: u16 = 224;
 
 pub fn machine(bytes: &[u8]) -> Option<u16> {
     bytes.get(18..)?.first_chunk().copied().map(u16::from_le_bytes)
@@ -60,24 +60,25 @@ fn is_in_file<'a>(section: &impl ObjectSection<'a>) -> bool {
     !is_code || section.data().is_ok()
 }
 
-fn section<'a>(file: &Elf<'a>, name: &str) -> &'a [u8] {
+pub fn section<'a>(file: &Elf<'a>, name: &str) -> &'a [u8] {
     file.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default()
 }
 
-fn cubin_arch(file: &Elf) -> Result<Arch> {
+pub fn cubin_arch(file: &Elf) -> Result<Arch> {
     const OLD_LAYOUT_SPECIFIC: u32 = 0x800;
     const COMPAT_SPECIFIC: u8 = 9;
+    let is_specific = |(attribute, value, _)| (attribute, value) == (COMPAT_SPECIFIC, 1);
     let flags = file.elf_header().e_flags(LittleEndian).0;
     // ABI version 8 moved the number up a byte, and the mark of an `a` variant into a section.
     let (number, specific) = match file.elf_header().e_ident().abi_version {
         ..8 => (flags & 0xff, flags & OLD_LAYOUT_SPECIFIC != 0),
-        _ => (flags >> 8 & 0xff, attributes(section(file, ".nv.compat")).any(|each| each == (COMPAT_SPECIFIC, 1))),
+        _ => (flags >> 8 & 0xff, attributes(section(file, ".nv.compat")).any(is_specific)),
     };
     format!("sm_{number}{}", if specific { "a" } else { "" }).parse()
 }
 
 /// The target ID ends the value of `amdhsa.target`, a MessagePack string in the metadata note.
-fn amdgpu_arch(file: &Elf) -> Result<Arch> {
+pub fn amdgpu_arch(file: &Elf) -> Result<Arch> {
     const KEY: &[u8] = b"amdhsa.target";
     let note = section(file, ".note");
     let value = note.windows(KEY.len()).rposition(|window| window == KEY).map(|at| &note[at + KEY.len()..]);
@@ -90,14 +91,14 @@ fn amdgpu_arch(file: &Elf) -> Result<Arch> {
     target[target.find("gfx").unwrap_or(0)..].parse()
 }
 
-/// The records of a `.nv.info` or `.nv.compat` section, as attribute and 16-bit value. Each has a format, those two,
-/// and in format 4 as many more bytes as the value says.
-fn attributes(mut bytes: &[u8]) -> impl Iterator<Item = (u8, u16)> {
+/// The records of a `.nv.info` or `.nv.compat` section, as attribute, 16-bit value and data. Each has a format, the
+/// first two, and in format 4 as many bytes of data as the value says.
+pub fn attributes(mut bytes: &[u8]) -> impl Iterator<Item = (u8, u16, &[u8])> {
     std::iter::from_fn(move || {
         let (&[format, attribute, low, high], rest) = bytes.split_first_chunk()?;
         let value = u16::from_le_bytes([low, high]);
-        bytes = rest.get(if format == 4 { value.into() } else { 0 }..)?;
-        Some((attribute, value))
+        bytes = rest;
+        Some((attribute, value, bytes.split_off(..if format == 4 { value.into() } else { 0 })?))
     })
 }
 
@@ -107,9 +108,10 @@ pub fn register_limit(cubin: &[u8]) -> Option<u32> {
     const MAX_REGISTERS: u8 = 0x1b;
     let file = Elf::parse(cubin).ok()?;
     let functions = file.sections().filter(|section| section.name().is_ok_and(|name| name.starts_with(".nv.info.")));
-    let calls_out = |info: &&[u8]| attributes(info).any(|(attribute, _)| attribute == EXTERNS);
+    let calls_out = |info: &&[u8]| attributes(info).any(|(attribute, ..)| attribute == EXTERNS);
     let records = functions.filter_map(|section| section.data().ok()).filter(calls_out).flat_map(attributes);
-    records.filter(|&(attribute, limit)| attribute == MAX_REGISTERS && limit < 255).map(|(_, limit)| limit.into()).min()
+    let limits = records.filter_map(|(attribute, limit, _)| (attribute == MAX_REGISTERS).then_some(limit.into()));
+    limits.filter(|&limit| limit < 255).min()
 }
 
 /// The functions that a cubin defines, each with its prototype: a code for the result and one for each parameter,

@@ -1,9 +1,10 @@
 //! Finds the input files, and tells by their content what they are.
 
 pub mod archive;
-mod bitcode;
+pub mod bitcode;
 mod bitstream;
 pub mod elf;
+pub mod fatbin;
 mod files;
 
 use anyhow::{Context, Result, bail};
@@ -69,7 +70,7 @@ pub fn read_cubin(name: String, bytes: Bytes, origin: Origin) -> Result<Object> 
 }
 
 /// The architecture that a PTX file asks for, if `bytes` is one.
-fn ptx_target(bytes: &[u8]) -> Result<Option<Arch>> {
+pub fn ptx_target(bytes: &[u8]) -> Result<Option<Arch>> {
     let text = String::from_utf8_lossy(bytes);
     let mut words = text.lines().flat_map(|line| line.split("//").next()).flat_map(|code| code.split([' ', '\t', ',']));
     if !words.any(|word| word.ends_with(".version")) || !words.any(|word| word == ".target") {
