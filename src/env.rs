@@ -12,9 +12,11 @@ pub struct Var(&'static str);
 
 /// The folder that holds all state, in place of the XDG folders.
 pub const HOME: Var = Var("GPUROOT_HOME");
+/// The major version of the LLVM to fetch.
+pub const LLVM: Var = Var("GPUROOT_LLVM");
 /// A clang to use in place of the pinned one.
 pub const CLANG: Var = Var("GPUROOT_CLANG");
-/// A CUDA toolkit to use in place of the pinned one.
+/// The major version of the CUDA to fetch, or a toolkit to use in its place.
 pub const CUDA: Var = Var("GPUROOT_CUDA");
 /// An llvm-project tree to use in place of the pinned one.
 pub const SOURCE: Var = Var("GPUROOT_SOURCE");

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::store::Home;
 use crate::sysroot::{self, Component};
 use crate::target::{Arch, Triple};
-use crate::toolchain::{self, Choices, Llvm, Settings};
+use crate::toolchain::{self, Choices, Llvm, Project, Settings};
 use crate::{driver, link};
 
 /// Fetch the toolchain and build sysroots
@@ -52,7 +52,10 @@ impl Install {
         }
         let home = Home::locate()?;
         let kept = Choices::load(&home)?;
-        let (settings, choices) = self.choose(home, kept.clone())?;
+        let (flags, project) = (self.choices()?, Project::find()?.map(|project| project.choices).unwrap_or_default());
+        let choices = flags.clone().over(kept.clone());
+        let mut settings = Settings::exactly(home, flags.over(Choices::from_env()?).over(project).over(kept.clone()))?;
+        settings.offline |= self.offline;
 
         let llvm = toolchain::install(&settings, triples.contains(&Triple::Nvptx))?;
         for arch in &archs {
@@ -81,36 +84,15 @@ impl Install {
         if self.components.is_empty() { Ok(Component::ALL.into()) } else { self.components.iter().map(parse).collect() }
     }
 
-    /// The settings for this run, and the choices to keep after it. Flags change both; variables only the first.
-    fn choose(&self, home: Home, mut choices: Choices) -> Result<(Settings, Choices)> {
-        let mut settings = Settings::with_choices(home, choices.clone())?;
-        settings.offline |= self.offline;
-        if let Some(major) = &self.llvm {
-            check_pinned("LLVM", major, toolchain::pinned_llvm_version())?;
-            (choices.clang, choices.source, settings.clang, settings.source) = (None, None, None, None);
-        }
-        if let Some(clang) = &self.clang {
-            choices.clang = Some(path::absolute(toolchain::locate_clang(clang))?);
-            settings.clang = choices.clang.clone();
-        }
-        if let Some(cuda) = &self.cuda {
-            choices.cuda = match cuda.to_str().filter(|text| text.parse::<u32>().is_ok()) {
-                Some(major) => check_pinned("CUDA", major, toolchain::pinned_cuda_version()).map(|()| None)?,
-                None => Some(path::absolute(cuda)?),
-            };
-            settings.cuda = choices.cuda.clone();
-        }
-        if let Some(source) = &self.source {
-            choices.source = Some(path::absolute(source)?);
-            settings.source = choices.source.clone();
-        }
-        Ok((settings, choices))
+    fn choices(&self) -> Result<Choices> {
+        let choices = Choices {
+            llvm_major: self.llvm.as_deref().map(|major| toolchain::LLVM_MAJORS.parse(major)).transpose()?,
+            clang: self.clang.as_deref().map(|clang| path::absolute(toolchain::locate_clang(clang))).transpose()?,
+            source: self.source.as_deref().map(path::absolute).transpose()?,
+            ..Choices::default()
+        };
+        choices.with_cuda(self.cuda.clone())
     }
-}
-
-fn check_pinned(name: &str, major: &str, pinned: &str) -> Result<()> {
-    ensure!(pinned.split('.').next() == Some(major), "gpuroot can fetch {name} {pinned}, but not {name} {major}");
-    Ok(())
 }
 
 /// The architectures that this toolchain can link for.

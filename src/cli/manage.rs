@@ -8,6 +8,29 @@ use crate::sysroot::{self, Prefix};
 use crate::target::Triple;
 use crate::toolchain::{self, Choices, Settings};
 
+#[derive(clap::Subcommand)]
+pub enum Manage {
+    /// Print the folder that holds the active sysroots
+    Prefix,
+    /// List what is installed
+    List,
+    Remove(Remove),
+    /// Show, trim or empty the cache of downloads and links
+    #[command(subcommand)]
+    Cache(Cache),
+}
+
+impl Manage {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Prefix => prefix(),
+            Self::List => list(),
+            Self::Remove(command) => command.run(),
+            Self::Cache(command) => command.run(),
+        }
+    }
+}
+
 pub fn prefix() -> Result<()> {
     let settings = Settings::from_env()?;
     print_data(Prefix::locate(&settings, &toolchain::llvm(&settings)?)?.root())

@@ -28,7 +28,7 @@ pub struct SourcePackage {
     /// Such as `zlib_1.3.orig.tar.xz`.
     pub file: String,
     size: u64,
-    sha256: String,
+    pub sha256: String,
 }
 
 impl SourcePackage {

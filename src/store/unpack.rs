@@ -4,6 +4,7 @@ use std::io::{BufReader, ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use flate2::read::MultiGzDecoder;
 use fs_err::File;
 use liblzma::bufread::XzDecoder;
 use liblzma::stream::MtStreamBuilder;
@@ -43,10 +44,13 @@ pub fn conda(package: &Path, selection: &Selection, destination: &Path) -> Resul
     unpack().with_context(|| format!("cannot unpack {}", package.display()))
 }
 
-/// Unpacks the contents of a `.tar.xz` file's one top folder, decoding on every core.
-pub fn tar_xz(archive: &Path, selection: &Selection, destination: &Path) -> Result<()> {
+/// Unpacks the contents of a `.tar.gz` or `.tar.xz` file's one top folder. xz is decoded on every core.
+pub fn release(archive: &Path, selection: &Selection, destination: &Path) -> Result<()> {
     let unpack = || {
         let file = File::open(archive)?;
+        if archive.extension() == Some("gz".as_ref()) {
+            return tar(MultiGzDecoder::new(file), 1, selection, destination);
+        }
         let bar = progress::bytes("Unpacking", file.metadata()?.len());
         let threads = std::thread::available_parallelism()?.get() as u32;
         let stream =

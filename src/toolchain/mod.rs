@@ -3,8 +3,10 @@
 //! Each function installs what it lacks. After that it reads one small file and starts no process.
 
 mod cuda;
+mod library;
 mod llvm;
 mod pins;
+mod project;
 mod settings;
 mod sources;
 
@@ -15,9 +17,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use cuda::{Cuda, cuda, cuda_on_path, cuda_root};
+pub use library::{LibraryPin, library_sources};
 pub use llvm::{Llvm, llvm, locate_clang, present_llvm};
 pub use pins::PackageSet;
-pub use settings::{Choices, Settings};
+pub use project::Project;
+pub use settings::{CUDA_MAJORS, Choices, LLVM_MAJORS, Settings};
 pub use sources::{sources, sources_id, test_sources};
 
 use crate::store::{self, Home};

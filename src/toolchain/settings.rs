@@ -1,4 +1,4 @@
-//! Which toolchain to use: a flag, else a variable, else what `install` kept, else the pinned one.
+//! Which toolchain to use: a flag, else a variable, else `gpuroot.toml`, else what `install` kept, else the default.
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -7,13 +7,38 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::Project;
 use crate::env;
 use crate::store::{self, Home};
+
+/// The major versions of a tool that gpuroot can fetch.
+pub struct Majors {
+    tool: &'static str,
+    pub all: [u32; 2],
+    pub default: u32,
+}
+
+pub const LLVM_MAJORS: Majors = Majors { tool: "LLVM", all: [22, 23], default: 22 };
+pub const CUDA_MAJORS: Majors = Majors { tool: "CUDA", all: [12, 13], default: 13 };
+
+impl Majors {
+    pub fn parse(&self, text: &str) -> Result<u32> {
+        let Self { tool, all: [older, newer], .. } = self;
+        let known = text.trim().parse().ok().filter(|major| self.all.contains(major));
+        known.with_context(|| {
+            format!("gpuroot cannot fetch {tool} {text}\nhint: the major version is {older} or {newer}")
+        })
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub home: Home,
+    /// The LLVM that is fetched unless `clang` names one.
+    pub llvm_major: u32,
     pub clang: Option<PathBuf>,
+    /// The CUDA that is fetched unless `cuda` names one.
+    pub cuda_major: u32,
     pub cuda: Option<PathBuf>,
     pub source: Option<PathBuf>,
     pub offline: bool,
@@ -21,11 +46,13 @@ pub struct Settings {
     pub source_mirror: Option<String>,
 }
 
-/// What `install` was told to adopt. Later commands keep to it.
+/// What one place says about the toolchain. Those that `install` was given are kept for later commands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Choices {
+    pub llvm_major: Option<u32>,
     pub clang: Option<PathBuf>,
+    pub cuda_major: Option<u32>,
     pub cuda: Option<PathBuf>,
     pub source: Option<PathBuf>,
 }
@@ -33,29 +60,45 @@ pub struct Choices {
 impl Settings {
     pub fn from_env() -> Result<Self> {
         let home = Home::locate()?;
-        let kept = Choices::load(&home)?;
-        Self::with_choices(home, kept)
+        let given = Choices::from_env()?;
+        // A parent gpuroot has settled everything, perhaps in another folder.
+        if given.llvm_major.is_some() && (given.cuda_major.is_some() || given.cuda.is_some()) {
+            return Self::exactly(home, given);
+        }
+        let project = Project::find()?.map(|project| project.choices).unwrap_or_default();
+        let choices = given.over(project).over(Choices::load(&home)?);
+        Self::exactly(home, choices)
     }
 
     /// The environment's settings, falling back on `kept`.
     pub fn with_choices(home: Home, kept: Choices) -> Result<Self> {
+        Self::exactly(home, Choices::from_env()?.over(kept))
+    }
+
+    /// This toolchain, whatever the environment names.
+    pub fn exactly(home: Home, choices: Choices) -> Result<Self> {
         Ok(Self {
             home,
-            clang: env::CLANG.path().or(kept.clang),
-            cuda: env::CUDA.path().or(kept.cuda),
-            source: env::SOURCE.path().or(kept.source),
+            llvm_major: choices.llvm_major.unwrap_or(LLVM_MAJORS.default),
+            clang: choices.clang,
+            cuda_major: choices.cuda_major.unwrap_or(CUDA_MAJORS.default),
+            cuda: choices.cuda,
+            source: choices.source,
             offline: env::OFFLINE.flag()?,
             conda_mirror: env::CONDA_MIRROR.text(),
             source_mirror: env::SOURCE_MIRROR.text(),
         })
     }
 
-    /// Makes any gpuroot that `command` starts use the same toolchain, though flags chose it.
+    /// Makes any gpuroot that `command` starts use the same toolchain, whatever chose it and wherever that one runs.
     pub fn export(&self, command: &mut Command) {
-        for (var, path) in [(env::CLANG, &self.clang), (env::CUDA, &self.cuda), (env::SOURCE, &self.source)] {
-            if let Some(path) = path {
-                command.env(var.name(), path);
-            }
+        command.env(env::LLVM.name(), self.llvm_major.to_string());
+        command.env(env::CUDA.name(), self.cuda.clone().unwrap_or_else(|| self.cuda_major.to_string().into()));
+        for (var, path) in [(env::CLANG, &self.clang), (env::SOURCE, &self.source)] {
+            match path {
+                Some(path) => command.env(var.name(), path),
+                None => command.env_remove(var.name()),
+            };
         }
         if self.offline {
             command.env(env::OFFLINE.name(), "1");
@@ -64,6 +107,37 @@ impl Settings {
 }
 
 impl Choices {
+    pub fn from_env() -> Result<Self> {
+        let llvm_major = env::LLVM.text().map(|text| LLVM_MAJORS.parse(&text)).transpose();
+        let llvm_major = llvm_major.with_context(|| format!("cannot use {}", env::LLVM))?;
+        let choices = Self { llvm_major, clang: env::CLANG.path(), source: env::SOURCE.path(), ..Self::default() };
+        choices.with_cuda(env::CUDA.path()).with_context(|| format!("cannot use {}", env::CUDA))
+    }
+
+    /// `given` is a version, or else a toolkit's folder.
+    pub fn with_cuda(self, given: Option<PathBuf>) -> Result<Self> {
+        let is_version = |text: &&str| text.parse::<f32>().is_ok();
+        Ok(match given.as_ref().and_then(|given| given.to_str()).filter(is_version) {
+            Some(version) => Self { cuda_major: Some(CUDA_MAJORS.parse(version)?), ..self },
+            None => Self { cuda: given.map(std::path::absolute).transpose()?, ..self },
+        })
+    }
+
+    /// These, and `weaker` where these are silent. Naming a version sets aside what `weaker` adopts in its place.
+    pub fn over(self, weaker: Self) -> Self {
+        let (clang, source) = if self.llvm_major.is_some() { (None, None) } else { (weaker.clang, weaker.source) };
+        let names_cuda = self.cuda_major.is_some() || self.cuda.is_some();
+        let (cuda_major, cuda) =
+            if names_cuda { (self.cuda_major, self.cuda) } else { (weaker.cuda_major, weaker.cuda) };
+        Self {
+            llvm_major: self.llvm_major.or(weaker.llvm_major),
+            clang: self.clang.or(clang),
+            cuda_major,
+            cuda,
+            source: self.source.or(source),
+        }
+    }
+
     pub fn load(home: &Home) -> Result<Self> {
         let file = Self::file(home);
         match fs_err::read_to_string(&file) {
@@ -79,5 +153,20 @@ impl Choices {
 
     fn file(home: &Home) -> PathBuf {
         home.data_dir().join("choices.toml")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stronger_version_sets_a_weaker_path_aside() {
+        let path = || Some(PathBuf::from("/own"));
+        let adopted = Choices { clang: path(), source: path(), cuda: path(), ..Choices::default() };
+        let pinned = Choices { llvm_major: Some(23), cuda_major: Some(12), ..Choices::default() };
+        assert_eq!(pinned.clone().over(adopted.clone()), pinned);
+        assert_eq!(adopted.clone().over(pinned), Choices { llvm_major: Some(23), ..adopted.clone() });
+        assert_eq!(Choices::default().over(adopted.clone()), adopted);
     }
 }

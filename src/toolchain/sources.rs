@@ -88,7 +88,7 @@ fn unpacked(settings: &Settings, pin: &SourcePin, name: &str, selection: &Select
     store::ensure_dir(&dir, |staging| {
         progress::status(format_args!("Fetching the {name} of LLVM {}", pin.version));
         let archive = archive(settings, pin)?;
-        unpack::tar_xz(&archive, selection, staging).inspect_err(|_| {
+        unpack::release(&archive, selection, staging).inspect_err(|_| {
             // If it was damaged while it lay in the cache, the next run fetches it again.
             let _ = std::fs::remove_file(&archive);
         })
