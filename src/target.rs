@@ -22,16 +22,29 @@ impl Triple {
         }
     }
 
+    /// The other name by which this LLVM's users and tools know the triple. LLVM 23 reads both, and prefers this one.
+    pub fn alias(self, llvm_major: u32) -> Option<&'static str> {
+        (self == Self::Amdgpu && llvm_major >= 23).then_some("amdgpu-amd-amdhsa")
+    }
+
     /// The GPU that `text` names in any of LLVM's spellings, or `None` for any other target.
     pub fn recognise(text: &str) -> Option<Self> {
         let mut parts = text.split('-').filter(|part| !matches!(*part, "" | "unknown"));
         let (triple, rest) = match parts.next()? {
             "nvptx64" => (Self::Nvptx, ["nvidia", "cuda"]),
-            "amdgcn" | "amdgpu" => (Self::Amdgpu, ["amd", "amdhsa"]),
+            name if name == "amdgcn" || sub_architecture(name).is_some() => (Self::Amdgpu, ["amd", "amdhsa"]),
             _ => return None,
         };
         parts.all(|part| rest.contains(&part)).then_some(triple)
     }
+}
+
+/// The numbers before and after the dot of a name such as `amdgpu9.0a`. Either may be empty.
+fn sub_architecture(name: &str) -> Option<(&str, &str)> {
+    let numbers = name.strip_prefix("amdgpu")?;
+    let (major, minor) = numbers.split_once('.').unwrap_or((numbers, ""));
+    let is_whole = numbers.is_empty() || major.parse::<u8>().is_ok() && minor.len() <= 2;
+    (is_whole && minor.chars().all(|c| c.is_ascii_hexdigit())).then_some((major, minor))
 }
 
 impl FromStr for Triple {
@@ -58,6 +71,18 @@ impl fmt::Display for Triple {
 pub struct Arch(String);
 
 impl Arch {
+    /// The processor that a triple itself names: gfx90a for `amdgpu9.0a-amd-amdhsa`, gfx11-generic for `amdgpu11`.
+    pub fn of_triple(text: &str) -> Option<Self> {
+        Some(Self(match sub_architecture(text.split('-').next()?)? {
+            ("" | "6" | "7" | "8", "") => return None,
+            ("9", "5") => "gfx9-4-generic".to_owned(),
+            ("10", "") => "gfx10-1-generic".to_owned(),
+            (major, "") => format!("gfx{major}-generic"),
+            (major, family) if family.len() == 1 => format!("gfx{major}-{family}-generic"),
+            (major, model) => format!("gfx{major}{model}"),
+        }))
+    }
+
     pub fn name(&self) -> &str {
         &self.0
     }
@@ -117,7 +142,10 @@ impl Arch {
             [b'1', b'0', b'1', _] => "gfx10-1-generic",
             [b'1', b'0', b'3', _] => "gfx10-3-generic",
             [b'1', b'1', b'0' | b'5', _] => "gfx11-generic",
+            [b'1', b'1', b'7', _] => "gfx11-7-generic",
             [b'1', b'2', b'0', _] => "gfx12-generic",
+            [b'1', b'2', b'5', _] => "gfx12-5-generic",
+            [b'1', b'3', _, _] => "gfx13-generic",
             _ => return None,
         })
     }
@@ -164,6 +192,22 @@ mod tests {
         assert_eq!(Triple::recognise("amdgpu-amd-amdhsa"), Some(Triple::Amdgpu));
         assert_eq!(Triple::recognise("amdgcn-amd-amdpal"), None);
         assert_eq!(Triple::recognise("x86_64-pc-linux-gnu"), None);
+    }
+
+    #[test]
+    fn a_triple_may_name_its_processor() {
+        let named = [("9.0a", "gfx90a"), ("11.00", "gfx1100"), ("9", "gfx9-generic"), ("10.3", "gfx10-3-generic")];
+        for (numbers, processor) in named {
+            let triple = format!("amdgpu{numbers}-amd-amdhsa");
+            assert_eq!(Triple::recognise(&triple), Some(Triple::Amdgpu));
+            assert_eq!(Arch::of_triple(&triple), Some(arch(processor)));
+        }
+        for triple in ["amdgpu-amd-amdhsa", "amdgcn-amd-amdhsa", "amdgpu8-amd-amdhsa", "nvptx64"] {
+            assert_eq!(Arch::of_triple(triple), None);
+        }
+        for triple in ["amdgpus", "amdgpu.0a", "amdgpu9.0a0", "amdgcn9.0a"] {
+            assert_eq!(Triple::recognise(triple), None);
+        }
     }
 
     #[test]

@@ -68,7 +68,10 @@ pub fn import(llvm: &Llvm, sources: &Path) -> Result<String> {
 fn configure(llvm: &Llvm, sources: &Path, build: &Path, triple: Triple) -> Result<()> {
     let mut cmake = Command::new("cmake");
     cmake.args(["-Wno-dev", "-GNinja", "-S"]).arg(sources.join("runtimes")).arg("-B").arg(build);
-    for cache in [Definition::of(triple).cmake_cache.as_str(), "compiler-rt/cmake/caches/GPU.cmake"] {
+    let cache = &Definition::of(triple).cmake_cache;
+    // Since LLVM 23, compiler-rt has a cache for each triple, as libc++ has.
+    let of_builtins = [cache.replace("libcxx/", "compiler-rt/"), "compiler-rt/cmake/caches/GPU.cmake".to_owned()];
+    for cache in [cache].into_iter().chain(of_builtins.iter().find(|cache| sources.join(cache).exists())) {
         cmake.arg("-C").arg(sources.join(cache));
     }
     for language in ["C", "CXX", "ASM"] {
