@@ -40,14 +40,8 @@ enum Command {
     /// Run your nvcc, with this linker in place of nvlink
     Nvcc,
     Run(run::Run),
-    /// Print the folder that holds the active sysroots
-    Prefix,
-    /// List what is installed
-    List,
-    Remove(manage::Remove),
-    /// Show, trim or empty the cache of downloads and links
-    #[command(subcommand)]
-    Cache(manage::Cache),
+    #[command(flatten)]
+    Manage(manage::Manage),
     #[command(subcommand)]
     Conformance(conformance::Conformance),
     /// Maintain the recipes that sysroots are built from
@@ -105,10 +99,7 @@ impl Command {
         match self {
             Self::Install(command) => command.run(),
             Self::Run(command) => command.run(),
-            Self::Prefix => manage::prefix(),
-            Self::List => manage::list(),
-            Self::Remove(command) => command.run(),
-            Self::Cache(command) => command.run(),
+            Self::Manage(command) => command.run(),
             Self::Conformance(command) => command.run(),
             Self::Recipe(command) => command.run(),
             Self::Cc | Self::Cxx | Self::Link | Self::Nvcc => {
