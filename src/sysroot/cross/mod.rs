@@ -1,0 +1,47 @@
+//! The files in a prefix that tell CMake, Meson and autoconf about a triple. None of them names the prefix's place.
+
+use std::path::PathBuf;
+
+use crate::target::Triple;
+
+const MESON_RUNNER: &str = "exe_wrapper = [bin + 'gpuroot', 'run']";
+
+/// Each file's path within the prefix, and its text.
+pub fn files() -> Vec<(PathBuf, String)> {
+    let of_triple = |triple| {
+        [
+            (cmake_file(triple), fill(include_str!("toolchain.cmake"), triple)),
+            (format!("share/meson/{triple}.ini").into(), meson_text(triple, "native", "", triple == Triple::Nvptx)),
+            (autoconf_file(triple), fill(include_str!("config.site"), triple)),
+        ]
+    };
+    Triple::ALL.into_iter().flat_map(of_triple).collect()
+}
+
+/// The names in `bin/` that cross builds use, each with the name there that it stands for.
+pub fn links() -> Vec<(String, String)> {
+    let of_triple = |triple| ["ar", "ranlib", "nm"].map(|tool| (format!("{triple}-{tool}"), format!("llvm-{tool}")));
+    Triple::ALL.into_iter().flat_map(of_triple).collect()
+}
+
+pub fn cmake_file(triple: Triple) -> PathBuf {
+    format!("share/cmake/{triple}.cmake").into()
+}
+
+pub fn autoconf_file(triple: Triple) -> PathBuf {
+    format!("share/autoconf/{triple}.site").into()
+}
+
+/// `bin` goes between triple quotes, in which Meson's machine files have no escapes.
+pub fn meson_text(triple: Triple, arch: &str, bin: &str, can_run: bool) -> String {
+    let text = fill(include_str!("meson.ini"), triple).replace("@ARCH@", arch);
+    text.replace("@RUNNER@", if can_run { MESON_RUNNER } else { "" }).replace("@BIN@", bin)
+}
+
+fn fill(template: &str, triple: Triple) -> String {
+    let (processor, example) = match triple {
+        Triple::Nvptx => ("nvptx64", "sm_90"),
+        Triple::Amdgpu => ("amdgcn", "gfx90a"),
+    };
+    template.replace("@TRIPLE@", triple.name()).replace("@PROCESSOR@", processor).replace("@EXAMPLE@", example)
+}
