@@ -24,6 +24,7 @@ const CONFIGURATION: &str = "#clear APT::Update::Pre-Invoke;\n#clear APT::Update
 /// The upstream archive of one source package.
 pub struct SourcePackage {
     work: TempDir,
+    /// With its version, as apt takes it.
     package: String,
     /// Such as `zlib_1.3.orig.tar.xz`.
     pub file: String,
@@ -32,9 +33,10 @@ pub struct SourcePackage {
 }
 
 impl SourcePackage {
-    /// Looks `package` up in fresh private lists under `dir`. Fails where apt does not serve it.
-    pub fn find(package: &str, dir: &Path) -> Result<Self> {
-        let sources = source_lines()?;
+    /// Looks `package` up in fresh private lists under `dir`: the machine's suites, and on Debian also `suite`.
+    /// Fails where apt does not serve that upstream `version` of it.
+    pub fn find(package: &str, version: &str, suite: Option<&str>, dir: &Path) -> Result<Self> {
+        let sources = source_lines(suite)?;
         fs_err::create_dir_all(dir)?;
         let work = tempfile::Builder::new().prefix(".apt").tempdir_in(dir)?;
         fs_err::create_dir_all(work.path().join("lists/partial"))?;
@@ -43,11 +45,16 @@ impl SourcePackage {
         let _busy = progress::spinner(format!("Asking apt for {package}"));
         // One broken repository must not hide the others, so only the look-up decides.
         let updated = process::output(apt_get(work.path()).arg("update"));
-        let uris = process::stdout(apt_get(work.path()).args(["source", "--only-source", "--print-uris", package]));
-        let uris = uris.map_err(|error| updated.err().unwrap_or(error))?;
+        let records = process::stdout(apt("apt-cache", work.path()).args(["showsrc", "--only-source", package]));
+        let revision = records.and_then(|records| {
+            let revision = revision_of(&records, version).map(str::to_owned);
+            revision.with_context(|| format!("apt does not have {package} {version}"))
+        });
+        let package = format!("{package}={}", revision.map_err(|error| updated.err().unwrap_or(error))?);
+        let uris = process::stdout(apt_get(work.path()).args(["source", "--only-source", "--print-uris", &package]))?;
         let (file, size, sha256) =
             upstream_archive(&uris).with_context(|| format!("apt lists no upstream archive for {package}"))?;
-        Ok(Self { work, package: package.to_owned(), file, size, sha256 })
+        Ok(Self { work, package, file, size, sha256 })
     }
 
     /// Downloads and verifies the archive, then moves it to `destination`, which lies in the look-up's folder.
@@ -71,7 +78,11 @@ impl SourcePackage {
 }
 
 fn apt_get(work: &Path) -> Command {
-    let mut command = Command::new("apt-get");
+    apt("apt-get", work)
+}
+
+fn apt(program: &str, work: &Path) -> Command {
+    let mut command = Command::new(program);
     command.current_dir(work).args(["-qq", "-c", "apt.conf", "-oDir::Etc::SourceParts=/dev/null"]);
     for (option, name) in [("-oDir::Etc::SourceList=", "sources.list"), ("-oDir::State::Lists=", "lists")] {
         command.arg(OsString::from_iter([option.as_ref(), work.join(name).as_os_str()]));
@@ -80,7 +91,7 @@ fn apt_get(work: &Path) -> Command {
 }
 
 /// A `deb-src` line for each of the distribution's own repositories that the machine uses.
-fn source_lines() -> Result<String> {
+fn source_lines(suite: Option<&str>) -> Result<String> {
     let keyring = KEYRINGS.iter().filter(|path| Path::new(path).exists()).copied().collect::<Vec<_>>().join(",");
     let release = fs_err::read_to_string("/etc/os-release")?;
     let codename = release.lines().find_map(|line| line.strip_prefix("VERSION_CODENAME=")).unwrap_or("sid");
@@ -89,7 +100,12 @@ fn source_lines() -> Result<String> {
     let own: BTreeSet<&str> =
         targets.lines().filter(|line| is_distribution(line, codename.trim_matches('"'))).collect();
     ensure!(!keyring.is_empty() && !own.is_empty(), "apt uses no repository of Debian or Ubuntu");
-    Ok(own.iter().map(|target| format!("deb-src [signed-by={keyring}] {target}\n")).collect())
+    let is_debian = release.lines().any(|line| line == "ID=debian");
+    let main = format!(" {} main", codename.trim_matches('"'));
+    let archive = own.iter().find_map(|target| target.strip_suffix(&main)).filter(|_| is_debian);
+    let extra = archive.zip(suite).map(|(archive, suite)| format!("{archive} {suite} main"));
+    let all: BTreeSet<&str> = own.into_iter().chain(extra.as_deref()).collect();
+    Ok(all.iter().map(|target| format!("deb-src [signed-by={keyring}] {target}\n")).collect())
 }
 
 fn is_distribution(target: &str, codename: &str) -> bool {
@@ -97,6 +113,14 @@ fn is_distribution(target: &str, codename: &str) -> bool {
     let (release, pocket) = suite.split_once('-').unwrap_or((suite, ""));
     [codename, "oldstable", "testing", "unstable", "sid"].contains(&release)
         && ["", "updates", "security", "backports"].contains(&pocket)
+}
+
+/// Debian's version, such as `1:22.1.8-1`, of the first record from `showsrc` that packages this upstream version.
+fn revision_of<'a>(records: &'a str, version: &str) -> Option<&'a str> {
+    records.lines().filter_map(|line| line.strip_prefix("Version: ")).find(|revision| {
+        let without_epoch = revision.split_once(':').map_or(*revision, |(_, rest)| rest);
+        without_epoch.rsplit_once('-').is_some_and(|(upstream, _)| upstream == version)
+    })
 }
 
 /// The name, size and SHA-256 of the upstream archive in the output of `--print-uris`.
@@ -118,6 +142,13 @@ mod tests {
         let own = |suite_and_component| is_distribution(&format!("file:/repo/ {suite_and_component}"), "bookworm");
         assert!(own("bookworm main") && own("bookworm-security main") && own("sid main"));
         assert!(!own("bookworm stable") && !own("bookworm-pgdg main") && !own("nodistro main") && !own("./ "));
+    }
+
+    #[test]
+    fn the_pinned_version_is_taken_and_not_the_newest() {
+        let records = "Package: z\nVersion: 1:23.1.14-2\n\nPackage: z\nVersion: 1:23.1.1-2~deb12u1\n";
+        assert_eq!(revision_of(records, "23.1.1"), Some("1:23.1.1-2~deb12u1"));
+        assert_eq!(revision_of(records, "23.1.4"), None);
     }
 
     #[test]

@@ -19,6 +19,7 @@ pub const HOST_COMPONENT: &str = "offload";
 
 const RECIPE: &str = include_str!("../../recipes/libomptarget.toml");
 const NO_JIT: &str = include_str!("../../recipes/no_jit.cpp");
+pub(super) const TEXTS: [&str; 2] = [RECIPE, NO_JIT];
 const LIBRARIES: [&str; 2] = ["libomp.so", "libomptarget.so"];
 
 #[derive(Clone, Debug)]
@@ -70,21 +71,26 @@ pub fn host_offload(settings: &Settings, llvm: &Llvm) -> Result<HostRuntime> {
     if let Some(runtime) = adopted(llvm) {
         return Ok(runtime);
     }
-    let packages = toolchain::offload_packages();
-    let key = store::key([RECIPE, NO_JIT, &packages.id(HOST_COMPONENT), &toolchain::sources_id(settings)?]);
-    let dir = toolchain::installs_dir(&settings.home).join(format!("{HOST_COMPONENT}-{}-{}", llvm.major, &key[..8]));
+    let dir = host_offload_dir(settings, llvm)?;
     store::ensure_dir(&dir, |staging| {
         let (sources, work) = (toolchain::sources(settings, llvm)?, staging.join("work"));
         let started = Instant::now();
         progress::status("Building the host's OpenMP runtime");
         fs_err::create_dir(&work)?;
-        packages.unpack_into(&work, settings)?;
+        toolchain::offload_packages(llvm.major).unpack_into(&work, settings)?;
         let job = Job { llvm, recipe: toml::from_str(RECIPE)?, sources: &sources, work: &work };
         job.build().and_then(|()| job.install(staging)).context("cannot build the host's OpenMP runtime")?;
         progress::status(format_args!("Built {HOST_COMPONENT} in {:.1} s", started.elapsed().as_secs_f32()));
         Ok(fs_err::remove_dir_all(work)?)
     })?;
     Ok(HostRuntime { lib_dir: dir.join("lib"), include_dir: dir.join("include") })
+}
+
+/// Where our own runtime is, or will be.
+pub(super) fn host_offload_dir(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
+    let inputs = [toolchain::offload_packages(llvm.major).id(HOST_COMPONENT), toolchain::sources_id(settings)?];
+    let key = store::key(TEXTS.into_iter().chain(inputs.iter().map(String::as_str)));
+    Ok(toolchain::installs_dir(&settings.home).join(format!("{HOST_COMPONENT}-{}-{}", llvm.major, &key[..8])))
 }
 
 fn adopted(llvm: &Llvm) -> Option<HostRuntime> {

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::pins::PINS;
+use super::pins::{PINS, PackageSet};
 use super::{Settings, adopted_facts, major_minor, remembered};
 use crate::env;
 use crate::store::{self, process, progress};
@@ -37,10 +37,11 @@ struct Facts {
 }
 
 pub fn cuda(settings: &Settings) -> Result<Cuda> {
-    let root = cuda_root(settings)?;
     match &settings.cuda {
-        Some(given) => adopt(settings, root).with_context(|| format!("cannot use the CUDA in {}", given.display())),
-        None => pinned(settings, root),
+        Some(given) => {
+            adopt(settings, cuda_root(settings)?).with_context(|| format!("cannot use the CUDA in {}", given.display()))
+        }
+        None => pinned(settings),
     }
 }
 
@@ -48,7 +49,7 @@ pub fn cuda(settings: &Settings) -> Result<Cuda> {
 pub fn cuda_root(settings: &Settings) -> Result<PathBuf> {
     Ok(match &settings.cuda {
         Some(given) => std::path::absolute(given)?,
-        None => PINS.cuda.dir("cuda", &settings.home),
+        None => pin(settings).dir("cuda", &settings.home),
     })
 }
 
@@ -68,8 +69,13 @@ impl Cuda {
     }
 }
 
-fn pinned(settings: &Settings, root: PathBuf) -> Result<Cuda> {
-    let pin = &PINS.cuda;
+fn pin(settings: &Settings) -> &'static PackageSet {
+    &PINS.cuda[&settings.cuda_major]
+}
+
+fn pinned(settings: &Settings) -> Result<Cuda> {
+    let pin = pin(settings);
+    let root = pin.dir("cuda", &settings.home);
     let facts = |dir: &Path| remembered(&dir.join("facts.json"), || probe(&dir.join("bin/ptxas")));
     store::ensure_dir(&root, |staging| {
         let licence = pin.licence.as_deref().unwrap_or_default();
@@ -89,8 +95,10 @@ fn adopt(settings: &Settings, root: PathBuf) -> Result<Cuda> {
     if !is_nvidias(settings, &cuda.nvlink) {
         // A toolkit made of links has the original where its ptxas really is.
         let original = fs_err::canonicalize(&ptxas)?.with_file_name("nvlink");
-        let pinned = || pinned(settings, PINS.cuda.dir("cuda", &settings.home)).map(|pinned| pinned.nvlink);
-        cuda.nvlink = if is_nvidias(settings, &original) { original } else { pinned()? };
+        // Only CUDA 12's nvlink knows the older architectures.
+        let cuda_major = Some(cuda.version.0).filter(|major| PINS.cuda.contains_key(major));
+        let settings = &Settings { cuda_major: cuda_major.unwrap_or(settings.cuda_major), ..settings.clone() };
+        cuda.nvlink = if is_nvidias(settings, &original) { original } else { pinned(settings)?.nvlink };
         cuda.id += &store::stamp(&cuda.nvlink)?;
     }
     Ok(cuda)
@@ -112,8 +120,7 @@ fn probe(ptxas: &Path) -> Result<Facts> {
     ensure!(
         major >= OLDEST_MAJOR,
         "it is version {major}.{minor}, and gpuroot needs CUDA {OLDEST_MAJOR} or newer\n\
-         hint: `gpuroot install --cuda {}` fetches one",
-        major_minor(&PINS.cuda.version)?.0
+         hint: `gpuroot install --cuda {OLDEST_MAJOR}` fetches one"
     );
     let versions = ask("--list-version")?;
     let max_ptx = versions.lines().filter_map(|line| major_minor(line.trim()).ok()).max();

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::pins::PINS;
-use super::{Settings, adopted_facts, major_minor, remembered};
+use super::{LLVM_MAJORS, Settings, adopted_facts, major_minor, remembered};
 use crate::store::{self, process, progress};
 use crate::target::{Arch, Triple};
 
@@ -43,17 +43,19 @@ pub fn llvm(settings: &Settings) -> Result<Llvm> {
 
 /// Like [`llvm`], but fails rather than fetch.
 pub fn present_llvm(settings: &Settings) -> Result<Llvm> {
-    let is_present = settings.clang.is_some() || PINS.llvm.dir("llvm", &settings.home).exists();
-    ensure!(is_present, "clang {} is not installed", PINS.llvm.version);
+    let pin = &PINS.llvm[&settings.llvm_major];
+    let is_present = settings.clang.is_some() || pin.dir("llvm", &settings.home).exists();
+    ensure!(is_present, "clang {} is not installed", pin.version);
     llvm(settings)
 }
 
 impl Llvm {
-    /// One of LLVM's programs, such as `llvm-ar`.
+    /// One of LLVM's programs, such as `llvm-ar`. It is the previous release's where only that lies beside clang.
     pub fn tool(&self, name: &str) -> PathBuf {
         let plain = self.clang.with_file_name(name);
-        let versioned = self.clang.with_file_name(format!("{name}-{}", self.major));
-        if versioned.exists() { versioned } else { plain }
+        let [own, previous] =
+            [self.major, self.major - 1].map(|major| self.clang.with_file_name(format!("{name}-{major}")));
+        [own, plain.clone(), previous].into_iter().find(|program| program.exists()).unwrap_or(plain)
     }
 
     /// The processors that clang lists for the triple, without the aliases.
@@ -79,8 +81,8 @@ impl Llvm {
 }
 
 fn pinned(settings: &Settings) -> Result<Llvm> {
-    let pin = &PINS.llvm;
-    let clang = format!("bin/clang-{}", major_minor(&pin.version)?.0);
+    let pin = &PINS.llvm[&settings.llvm_major];
+    let clang = format!("bin/clang-{}", settings.llvm_major);
     let facts = |dir: &Path| remembered(&dir.join("facts.json"), || probe(&fs_err::canonicalize(dir.join(&clang))?));
     let dir = pin.dir("llvm", &settings.home);
     store::ensure_dir(&dir, |staging| {
@@ -117,11 +119,12 @@ fn root_of(clang: &Path) -> &Path {
 }
 
 fn check_version(version: &str) -> Result<u32> {
-    let (major, wanted) = (major_minor(version)?.0, major_minor(&PINS.llvm.version)?.0);
+    let (major, [older, newer]) = (major_minor(version)?.0, LLVM_MAJORS.all);
     ensure!(
-        major == wanted,
-        "it is version {version}, and gpuroot needs clang {wanted}\n\
-         hint: `gpuroot install --llvm {wanted}` fetches one"
+        LLVM_MAJORS.all.contains(&major),
+        "it is version {version}, and gpuroot needs clang {older} or {newer}\n\
+         hint: `gpuroot install --llvm {}` fetches one",
+        major.clamp(older, newer)
     );
     Ok(major)
 }

@@ -28,20 +28,18 @@ use crate::store::{self, Home};
 
 /// Checks whatever is adopted, then fetches the rest side by side.
 pub fn install(settings: &Settings, with_cuda: bool) -> Result<Llvm> {
-    if settings.clang.is_some() {
-        llvm(settings)?;
-    }
+    let major = llvm_major(settings)?;
     if settings.cuda.is_some() {
         cuda(settings)?;
     }
     if let Some(given) = &settings.source {
-        sources::adopt(given, major_minor(pinned_llvm_version())?.0)?;
+        sources::adopt(given, major)?;
         sources::record_state(settings, given)?;
     }
     std::thread::scope(|scope| {
         let others = [
             with_cuda.then(|| scope.spawn(|| cuda(settings).map(drop))),
-            settings.source.is_none().then(|| scope.spawn(|| sources::pinned(settings).map(drop))),
+            settings.source.is_none().then(|| scope.spawn(|| sources::pinned(settings, major).map(drop))),
         ];
         let llvm = llvm(settings)?;
         others.into_iter().flatten().try_for_each(|job| job.join().expect("installing does not panic"))?;
@@ -54,19 +52,14 @@ pub fn installs_dir(home: &Home) -> PathBuf {
     home.data_dir().join("toolchains")
 }
 
-/// The version of the LLVM that is fetched when none is adopted.
-pub fn pinned_llvm_version() -> &'static str {
-    &pins::PINS.llvm.version
-}
-
-/// The version of the CUDA that is fetched when none is adopted.
-pub fn pinned_cuda_version() -> &'static str {
-    &pins::PINS.cuda.version
+/// The major version of the adopted clang, or else of the pinned one, which need not be fetched yet.
+pub fn llvm_major(settings: &Settings) -> Result<u32> {
+    Ok(if settings.clang.is_some() { llvm(settings)?.major } else { settings.llvm_major })
 }
 
 /// The host's libomp, and what its libomptarget is built against.
-pub fn offload_packages() -> &'static PackageSet {
-    &pins::PINS.offload
+pub fn offload_packages(llvm_major: u32) -> &'static PackageSet {
+    &pins::PINS.offload[&llvm_major]
 }
 
 /// A folder with LLVM's `FileCheck` and `not`.

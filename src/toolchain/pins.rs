@@ -1,5 +1,6 @@
 //! The pinned downloads, and installing a set of pinned packages.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -13,26 +14,39 @@ use crate::store::unpack::{self, Selection};
 use crate::store::{self, Home};
 
 pub static PINS: LazyLock<Pins> = LazyLock::new(|| {
-    toml::from_str(include_str!("../../recipes/downloads.toml")).expect("the embedded pins are valid")
+    let mut pins: Pins =
+        toml::from_str(include_str!("../../recipes/downloads.toml")).expect("the embedded pins are valid");
+    let by_major = [&mut pins.llvm, &mut pins.cuda, &mut pins.offload].into_iter().flat_map(BTreeMap::values_mut);
+    for set in by_major.chain([&mut pins.test_tools]) {
+        set.packages.extend(set.groups.iter().flat_map(|name| &pins.group[name]).cloned());
+    }
+    pins
 });
 
+/// The maps are by major version, and have each one that `Settings` can hold.
 #[derive(Deserialize)]
 pub struct Pins {
-    pub llvm: PackageSet,
-    pub cuda: PackageSet,
-    pub offload: PackageSet,
+    pub llvm: BTreeMap<u32, PackageSet>,
+    pub cuda: BTreeMap<u32, PackageSet>,
+    pub offload: BTreeMap<u32, PackageSet>,
     pub test_tools: PackageSet,
-    pub sources: SourcePin,
+    pub sources: BTreeMap<u32, SourcePin>,
+    pub source_parts: SourceParts,
+    group: BTreeMap<String, Vec<Package>>,
 }
 
 #[derive(Deserialize)]
 pub struct PackageSet {
     pub version: String,
     pub licence: Option<String>,
+    /// Named lists of packages, which several sets may share.
+    #[serde(default)]
+    groups: Vec<String>,
+    #[serde(default)]
     packages: Vec<Package>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Package {
     file: String,
     subdir: Option<String>,
@@ -45,9 +59,16 @@ struct Package {
 pub struct SourcePin {
     pub version: String,
     pub apt_package: String,
+    /// The suite of Debian that has the package, where the stable one does not.
+    pub apt_suite: Option<String>,
     pub release: String,
     pub file: String,
     pub sha256: String,
+}
+
+/// What is unpacked of llvm-project.
+#[derive(Deserialize)]
+pub struct SourceParts {
     pub runtimes: Selection,
     pub tests: Selection,
 }
@@ -57,6 +78,11 @@ impl PackageSet {
     pub fn id(&self, name: &str) -> String {
         let parts = self.packages.iter().flat_map(|package| [package.sha256.clone(), package.selection.describe()]);
         format!("{name}-{}-{}", self.version, &store::key(parts)[..8])
+    }
+
+    /// Each package's file name and SHA-256.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.packages.iter().map(|package| (&*package.file, &*package.sha256))
     }
 
     pub fn dir(&self, name: &str, home: &Home) -> PathBuf {

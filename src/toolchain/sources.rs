@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::pins::{PINS, SourcePin};
-use super::{Llvm, Settings, adopted_facts, installs_dir};
+use super::{Llvm, Settings, adopted_facts, installs_dir, llvm_major};
 use crate::store::apt::SourcePackage;
 use crate::store::download::Downloader;
 use crate::store::unpack::{self, Selection};
@@ -15,19 +15,19 @@ use crate::store::{self, Lock, progress};
 pub fn sources(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
     match &settings.source {
         Some(given) => adopt(given, llvm.major),
-        None => pinned(settings),
+        None => pinned(settings, llvm.major),
     }
 }
 
-pub(super) fn pinned(settings: &Settings) -> Result<PathBuf> {
-    unpacked(settings, &PINS.sources, "sources", &PINS.sources.runtimes)
+pub(super) fn pinned(settings: &Settings, major: u32) -> Result<PathBuf> {
+    unpacked(settings, &PINS.sources[&major], "sources", &PINS.source_parts.runtimes)
 }
 
 /// A tree laid out like llvm-project that holds the tests of libc++, libc, the builtins and offloading.
 pub fn test_sources(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
     match &settings.source {
         Some(given) => adopt(given, llvm.major),
-        None => unpacked(settings, &PINS.sources, "tests", &PINS.sources.tests),
+        None => unpacked(settings, &PINS.sources[&llvm.major], "tests", &PINS.source_parts.tests),
     }
 }
 
@@ -41,14 +41,14 @@ pub fn sources_id(settings: &Settings) -> Result<String> {
                 &std::fs::read(&record).unwrap_or_default(),
             ])
         }
-        None => PINS.sources.version.clone(),
+        None => PINS.sources[&llvm_major(settings)?].version.clone(),
     })
 }
 
 /// Notes the sizes and times of the user's sources, so that edited ones get a new prefix. Only `install` has the time.
 pub(super) fn record_state(settings: &Settings, given: &Path) -> Result<()> {
     let given = &std::path::absolute(given)?;
-    let selection = &PINS.sources.runtimes;
+    let selection = &PINS.source_parts.runtimes;
     let is_kept = |entry: &walkdir::DirEntry| entry.path().strip_prefix(given).is_ok_and(|path| selection.holds(path));
     let mut stamps = Vec::new();
     for start in selection.keep.iter().map(|start| given.join(start)).filter(|start| start.exists()) {
@@ -106,7 +106,7 @@ fn archive(settings: &Settings, pin: &SourcePin) -> Result<PathBuf> {
         return Ok(from_apt);
     }
     if settings.source_mirror.is_none() && !settings.offline && !downloads.join(&pin.file).exists() {
-        match SourcePackage::find(&pin.apt_package, &downloads) {
+        match SourcePackage::find(&pin.apt_package, &pin.version, pin.apt_suite.as_deref(), &downloads) {
             Ok(package) if package.file == upstream => return package.download(&from_apt).map(|()| from_apt),
             Ok(package) => progress::status(format_args!("Using LLVM's release archive: apt has {}", package.file)),
             Err(error) => progress::status(format_args!("Using LLVM's release archive: {error:#}")),
@@ -133,8 +133,8 @@ mod tests {
 
         let mut settings = Settings::with_choices(Home::at(&dir.path().join("home")), Default::default()).unwrap();
         settings.source_mirror = Some(format!("file://{}", dir.path().display()));
-        let pin = |sha256| SourcePin { file: "release.tar.xz".into(), sha256, ..PINS.sources.clone() };
-        let unpack = |sha256| unpacked(&settings, &pin(sha256), "sources", &PINS.sources.runtimes);
+        let pin = |sha256| SourcePin { file: "release.tar.xz".into(), sha256, ..PINS.sources[&22].clone() };
+        let unpack = |sha256| unpacked(&settings, &pin(sha256), "sources", &PINS.source_parts.runtimes);
         assert!(format!("{:#}", unpack("0".repeat(64)).unwrap_err()).contains("corrupt"));
         let tree = unpack(sha256_of(&archive).unwrap()).unwrap();
         assert_eq!(fs_err::read(tree.join("libc/a.cpp")).unwrap(), b"source");
