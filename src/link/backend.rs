@@ -107,7 +107,9 @@ fn built_for(session: &Session, object: &Object) -> Result<Option<Arch>> {
     let failure = format!("cannot read {}", object.name);
     let context = Context::default();
     let module = crash::reported_as(&failure, || context.parse_lazily(&object.bytes)).context(failure.clone())?;
-    Ok(module.functions().into_iter().find_map(|function| function.attribute("target-cpu")?.parse().ok()))
+    let of_function =
+        module.functions().into_iter().find_map(|function| function.attribute("target-cpu")?.parse().ok());
+    Ok(of_function.or_else(|| Arch::of_triple(&module.triple())))
 }
 
 /// Fails if `object` cannot be part of a program for `arch`.

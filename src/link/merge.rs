@@ -163,7 +163,11 @@ impl<'a, 'c> Merger<'a, 'c> {
     fn check_processor(&self, module: &Module) -> Result<()> {
         let arch = self.arch;
         let functions = if arch.triple() == Triple::Amdgpu { module.functions() } else { Vec::new() };
+        let of_triple = Arch::of_triple(&module.triple());
         for function in &functions {
+            if let Some(built) = of_triple.as_ref().filter(|_| function.attribute("target-cpu").is_none()) {
+                function.set_attribute("target-cpu", built.name());
+            }
             if function.attribute("target-cpu").is_some_and(|built| Some(&*built) == arch.generic_processor()) {
                 function.set_attribute("target-cpu", arch.processor());
             }

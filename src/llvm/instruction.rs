@@ -7,7 +7,13 @@ kind!(Instruction: Value, as_instruction, LLVMIsAInstruction);
 kind!(Call: Instruction, as_call, LLVMIsACallInst);
 
 impl<'c> Instruction<'c> {
+    /// Every `br` counts as `LLVMCondBr`.
     pub fn opcode(self) -> Opcode {
+        // LLVM 22's one opcode for them is no value of the enum, so it must never be returned.
+        #[expect(deprecated, reason = "LLVM 22 lacks what replaces it")]
+        if !call!(core::LLVMIsABranchInst(self.raw())).is_null() {
+            return Opcode::LLVMCondBr;
+        }
         call!(core::LLVMGetInstructionOpcode(self.raw()))
     }
 

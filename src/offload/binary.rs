@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use bytes::{BufMut, Bytes};
 
 pub const MAGIC: &[u8] = b"\x10\xFF\x10\xAD";
+/// What is written. LLVM 23 reads it too, and itself writes version 2.
 const VERSION: u32 = 1;
 const HEADER_BYTES: usize = 32;
 const ENTRY_BYTES: usize = 40;
@@ -66,24 +67,31 @@ impl Binary {
             rest = rest.slice(start..);
             ensure!(rest.starts_with(MAGIC), DAMAGED);
             let version = number::<4>(&rest, 4).context(DAMAGED)?;
-            ensure!(version == VERSION as usize, "its device code is in format {version}, from another LLVM release");
+            ensure!(matches!(version, 1 | 2), "its device code is in format {version}, from another LLVM release");
             let size = number::<8>(&rest, 8).filter(|&size| size <= rest.len()).context(DAMAGED)?;
-            binaries.push(Self::read(&rest.split_to(size)).context(DAMAGED)?);
+            let whole = rest.split_to(size);
+            // In version 2 a count of entries has taken the place of the one entry's size.
+            let count = if version == 1 { 1 } else { number::<8>(&whole, 24).context(DAMAGED)? };
+            // Pairs may share their text, but not so often that a small file fills the memory.
+            let mut room = whole.len() * 8;
+            for index in 0..count {
+                binaries.push(Self::read(&whole, version, index, &mut room).context(DAMAGED)?);
+            }
         }
         Ok(binaries)
     }
 
-    fn read(bytes: &Bytes) -> Option<Self> {
-        let entry = bytes.get(number::<8>(bytes, 16)?..)?;
+    fn read(bytes: &Bytes, version: usize, index: usize, room: &mut usize) -> Option<Self> {
+        let entry = bytes.get(number::<8>(bytes, 16)?..)?.get(index * ENTRY_BYTES..)?;
         let [pairs, count, start, size] = [8, 16, 24, 32].map(|at| number::<8>(entry, at));
-        // Pairs may share their text, but not so often that a small file fills the memory.
-        let mut room = bytes.len() * 8;
         let mut text = |pair: &[u8], at| {
             let text = std::ffi::CStr::from_bytes_until_nul(bytes.get(number::<8>(pair, at)?..)?).ok()?;
-            room = room.checked_sub(text.count_bytes())?;
+            *room = room.checked_sub(text.count_bytes() + 1)?;
             Some(text.to_string_lossy().into_owned())
         };
-        let pairs = bytes.get(pairs?..)?.get(..count?.checked_mul(16)?)?.chunks(16);
+        // Version 2 also gives each value's length. Values still end in a NUL.
+        let pair_bytes = if version == 1 { 16 } else { 24 };
+        let pairs = bytes.get(pairs?..)?.get(..count?.checked_mul(pair_bytes)?)?.chunks(pair_bytes);
         Some(Self {
             content: number::<2>(entry, 0)? as u16,
             model: Model(number::<2>(entry, 2)? as u16),

@@ -21,7 +21,8 @@ pub fn read(bytes: &[u8], name: &str, llvm: &Llvm) -> Result<Option<(Format, Vec
         let major = producer.split('.').next().and_then(|major| major.parse::<u32>().ok());
         ensure!(
             major <= Some(llvm.major),
-            "it is bitcode from LLVM {producer}, newer than the toolchain's {}",
+            "it is bitcode from LLVM {producer}, newer than the toolchain's {}\n\
+             hint: rebuild it with this toolchain, or choose a newer one with `gpuroot install --llvm`",
             llvm.version
         );
     }
@@ -51,7 +52,7 @@ impl<'a> Table<'a> {
     const SYMBOLS: usize = 7;
     const RARE_FIELDS: usize = 9;
     const TRIPLE: usize = 11;
-    const RECORD_WORDS: usize = 6;
+    const SYMBOL_WORDS: usize = 6;
 
     const HAS_RARE_FIELDS: u32 = 1 << 2;
     const UNDEFINED: u32 = 1 << 3;
@@ -83,18 +84,23 @@ impl<'a> Table<'a> {
     }
 
     /// Where each record of a list starts.
-    fn records(&self, index: usize) -> Option<impl Iterator<Item = usize>> {
+    fn records(&self, index: usize, words: usize) -> Option<impl Iterator<Item = usize>> {
         let (first, count) = (self.word(index)? as usize / 4, self.word(index + 1)? as usize);
-        Some((0..count).map(move |record| first + record * Self::RECORD_WORDS))
+        Some((0..count).map(move |record| first + record * words))
     }
 
     pub fn contents(&self) -> Option<Contents> {
-        (self.word(Self::VERSION)? == 3).then_some(())?;
-        let mut rare_fields = self.records(Self::RARE_FIELDS)?;
+        // The rare fields begin with a common symbol's size, which LLVM 23 widened. Five more words follow.
+        let size_words = match self.word(Self::VERSION)? {
+            3 => 1,
+            4 => 2,
+            _ => return None,
+        };
+        let mut rare_fields = self.records(Self::RARE_FIELDS, size_words + 5)?;
         let (mut symbols, mut self_contained) = (Vec::new(), true);
         // LLVM gives each name its own bytes. Without this limit, a small file could fill the memory.
         let mut room = self.strings.len() * 4;
-        for record in self.records(Self::SYMBOLS)? {
+        for record in self.records(Self::SYMBOLS, Self::SYMBOL_WORDS)? {
             let (in_comdat, flags) = (self.word(record + 4)? != u32::MAX, self.word(record + 5)?);
             let has = |flag| flags & flag != 0;
             let rare = if has(Self::HAS_RARE_FIELDS) { rare_fields.next() } else { None };
@@ -103,7 +109,11 @@ impl<'a> Table<'a> {
                 continue;
             }
             let role = match has(Self::COMMON) {
-                true => Role::Common { size: self.word(rare?)?.into(), alignment: self.word(rare? + 1)? },
+                true => {
+                    let high = if size_words == 2 { self.word(rare? + 1)? } else { 0 };
+                    let size = u64::from(high) << 32 | u64::from(self.word(rare?)?);
+                    Role::Common { size, alignment: self.word(rare? + size_words)? }
+                }
                 false => Role::new(!has(Self::UNDEFINED), has(Self::WEAK) || in_comdat),
             };
             let visibility =
