@@ -32,12 +32,28 @@ pub const HTTP_TIMEOUT: Var = Var("GPUROOT_HTTP_TIMEOUT");
 pub const HTTP_RETRIES: Var = Var("GPUROOT_HTTP_RETRIES");
 /// The mebibytes that the cache of links stays within.
 pub const CACHE_SIZE: Var = Var("GPUROOT_CACHE_SIZE");
+/// The address of the folder in which machines share sysroots and the parts of links.
+pub const SHARED_CACHE: Var = Var("GPUROOT_SHARED_CACHE");
+/// Allows writing to the shared cache.
+pub const SHARED_CACHE_WRITE: Var = Var("GPUROOT_SHARED_CACHE_WRITE");
+/// The shared cache's bearer token.
+pub const SHARED_CACHE_TOKEN: Var = Var("GPUROOT_SHARED_CACHE_TOKEN");
+/// Seconds that the shared cache may keep a command waiting.
+pub const SHARED_CACHE_TIMEOUT: Var = Var("GPUROOT_SHARED_CACHE_TIMEOUT");
+/// A program, such as sccache, that starts the compiler for a sysroot.
+pub const COMPILER_LAUNCHER: Var = Var("GPUROOT_COMPILER_LAUNCHER");
 /// Set for the process that does a link's work: its task, a colon, and its scratch folder.
 pub const LINK_WORKER: Var = Var("GPUROOT_LINK_WORKER");
 /// Set for the nvcc that `gpuroot nvcc` runs: the folder in which it really lies.
 pub const NVCC_DIR: Var = Var("GPUROOT_NVCC_DIR");
 /// The RPC server library that `run` loads, in place of the prefix's.
 pub const RPC_SERVER: Var = Var("GPUROOT_RPC_SERVER");
+/// Whether build systems should start programs with `gpuroot run`, whatever GPU this machine has.
+pub const CAN_RUN: Var = Var("GPUROOT_CAN_RUN");
+/// Set by `gpuroot env` for CMake.
+pub const ARCH: Var = Var("GPUROOT_ARCH");
+/// Set by `gpuroot env`.
+pub const MESON_CROSS_FILE: Var = Var("GPUROOT_MESON_CROSS_FILE");
 
 pub const XDG_DATA_HOME: Var = Var("XDG_DATA_HOME");
 pub const XDG_CACHE_HOME: Var = Var("XDG_CACHE_HOME");

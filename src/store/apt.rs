@@ -9,8 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use super::download::sha256_of;
-use super::{process, progress};
+use super::{process, progress, sha256_of};
 
 /// The distribution's keys. Only lists that they signed are believed.
 const KEYRINGS: [&str; 2] =

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::{Home, write_atomic};
+use super::{Home, Shared, write_atomic};
 use crate::env;
 
 const DEFAULT_MEBIBYTES: u64 = 2048;
@@ -38,18 +38,40 @@ impl Key {
     pub fn short(self) -> String {
         self.0.to_hex()[..8].to_owned()
     }
+
+    /// `content`, and then a hash of it under this key.
+    pub(super) fn seal(self, content: &[u8]) -> Vec<u8> {
+        [content, blake3::keyed_hash(self.0.as_bytes(), content).as_bytes()].concat()
+    }
+
+    /// The content of an entry, unless that is damaged or belongs to another key.
+    pub(super) fn unseal(self, mut entry: Vec<u8>) -> Option<Vec<u8>> {
+        let check = entry.split_off(entry.len().checked_sub(blake3::OUT_LEN)?);
+        (blake3::keyed_hash(self.0.as_bytes(), &entry) == check[..]).then_some(entry)
+    }
 }
 
-/// An entry is its content and then a hash of that under its key, so a damaged or misplaced one is a miss. Nothing
-/// here fails: a cache that cannot be read or written only costs time.
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A damaged or misplaced entry is a miss. A cache that cannot be read or written only costs time.
 pub struct Cache {
     dir: PathBuf,
     written: AtomicU64,
+    shared: Option<Shared>,
 }
 
 impl Cache {
     pub fn at(dir: PathBuf) -> Self {
-        Self { dir, written: AtomicU64::new(0) }
+        Self { dir, written: AtomicU64::new(0), shared: None }
+    }
+
+    /// Asks `shared` for what is not here, and offers it what is put.
+    pub fn backed_by(self, shared: Option<Shared>) -> Self {
+        Self { shared, ..self }
     }
 
     /// The cache of links and their parts.
@@ -63,13 +85,17 @@ impl Cache {
     }
 
     pub fn get(&self, key: Key) -> Option<Vec<u8>> {
+        self.get_here(key)
+            .or_else(|| self.shared.as_ref()?.get(key).inspect(|content| drop(self.put_here(key, content))))
+    }
+
+    fn get_here(&self, key: Key) -> Option<Vec<u8>> {
         let mut file = std::fs::File::open(self.path(key)).ok()?;
-        let mut content = Vec::new();
-        file.read_to_end(&mut content).ok()?;
-        let check = content.split_off(content.len().checked_sub(blake3::OUT_LEN)?);
+        let mut entry = Vec::new();
+        file.read_to_end(&mut entry).ok()?;
         // The time of the last use decides what is evicted first.
         let _ = file.set_modified(SystemTime::now());
-        (blake3::keyed_hash(key.0.as_bytes(), &content) == check[..]).then_some(content)
+        key.unseal(entry)
     }
 
     /// Waits until no other process has its turn at `key`, or at a key in the same folder. The turn ends on drop.
@@ -82,7 +108,12 @@ impl Cache {
     }
 
     pub fn put(&self, key: Key, content: &[u8]) -> Result<()> {
-        let entry = [content, blake3::keyed_hash(key.0.as_bytes(), content).as_bytes()].concat();
+        self.shared.iter().for_each(|shared| shared.put(key, content));
+        self.put_here(key, content)
+    }
+
+    fn put_here(&self, key: Key, content: &[u8]) -> Result<()> {
+        let entry = key.seal(content);
         self.written.fetch_add(entry.len() as u64, Ordering::Relaxed);
         write_atomic(&self.path(key), entry)
     }

@@ -1,19 +1,20 @@
 //! Downloads that resume, retry and end verified.
 
 use std::io::{self, Read, Seek, Write};
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow, bail};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use fs_err::File;
 use indicatif::ProgressBar;
-use reqwest::blocking::Client;
+use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::header::{CONTENT_RANGE, RANGE, RETRY_AFTER};
 use reqwest::{StatusCode, Url};
-use sha2::{Digest, Sha256};
 
-use super::files::hidden_sibling;
-use super::{Lock, progress};
+use super::files::{self, hidden_sibling};
+use super::{Lock, http, progress, sha256_of};
 use crate::env;
 
 /// Several times the largest download; it stops a server that never ends.
@@ -22,10 +23,33 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 pub struct Downloader {
-    client: Client,
+    /// Made on first use: a machine that needs no connection may have no certificates.
+    client: OnceLock<Result<Client>>,
     dir: PathBuf,
     offline: bool,
+    idle: Duration,
     retries: u64,
+}
+
+/// Where a file may come from.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Any,
+    /// Over TLS, or from this machine.
+    Authentic,
+}
+
+impl Origin {
+    fn admit(self, url: &Url) -> Result<()> {
+        let is_loopback =
+            |host: &str| host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        let is_local = url.host_str().is_none_or(|host| host == "localhost" || is_loopback(host));
+        ensure!(
+            self == Self::Any || url.scheme() == "https" || is_local,
+            "nothing vouches for a file that comes over plain HTTP\nhint: give its hash with --sha256"
+        );
+        Ok(())
+    }
 }
 
 enum Failure {
@@ -44,64 +68,89 @@ impl Downloader {
     /// A downloader into `dir`, with the patience that the environment asks for.
     pub fn new(dir: PathBuf, offline: bool) -> Result<Self> {
         let idle = Duration::from_secs(env::HTTP_TIMEOUT.number()?.unwrap_or(30));
-        Self::with_patience(dir, offline, idle, env::HTTP_RETRIES.number()?.unwrap_or(5))
+        Ok(Self::with_patience(dir, offline, idle, env::HTTP_RETRIES.number()?.unwrap_or(5)))
     }
 
-    pub fn with_patience(dir: PathBuf, offline: bool, idle: Duration, retries: u64) -> Result<Self> {
-        // This fails only when a provider is in place already.
-        #[expect(deprecated, reason = "public files with pinned hashes need no post-quantum secrecy")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        // A blocking client applies its time-out to each read, not to the whole body.
-        let client = Client::builder().user_agent(concat!("gpuroot/", env!("CARGO_PKG_VERSION"))).timeout(idle);
-        Ok(Self { client: client.build().context("cannot set up downloads")?, dir, offline, retries })
+    pub fn with_patience(dir: PathBuf, offline: bool, idle: Duration, retries: u64) -> Self {
+        Self { client: OnceLock::new(), dir, offline, idle, retries }
     }
 
     /// The file `name` of the folder at the address `base`, with the given SHA-256.
     pub fn fetch(&self, base: &str, name: &str, sha256: &str) -> Result<PathBuf> {
-        let url = Url::parse(&format!("{}/{name}", base.trim_end_matches('/')))
-            .with_context(|| format!("'{base}' is not an address\nhint: start it with https://, http:// or file://"))?;
+        let url = Url::parse(&format!("{}/{name}", base.trim_end_matches('/'))).with_context(|| {
+            format!("the mirror of {name} is not an address\nhint: start it with https://, http:// or file://")
+        })?;
         let path = self.dir.join(name);
         let _lock = Lock::acquire(&path)?;
-        if !(path.exists() && sha256_of(&path)? == sha256) {
+        if !(path.exists() && check_sha256(&path, sha256).is_ok()) {
             let partial = hidden_sibling(&path, "part");
-            let mut shown = url.clone();
-            let _ = shown.set_password(None);
-            self.receive_verified(&url, &partial, name, sha256).with_context(|| format!("cannot download {shown}"))?;
+            self.receive_checked(&url, &partial, name, Origin::Any, |file| check_sha256(file, sha256))?;
             fs_err::rename(partial, &path)?;
         }
         Ok(path)
     }
 
-    fn receive_verified(&self, url: &Url, partial: &Path, name: &str, sha256: &str) -> Result<()> {
-        if self.offline && url.scheme() != "file" {
-            bail!("gpuroot is offline\nhint: run `gpuroot install` once without --offline and {}", env::OFFLINE);
+    /// Opens the file at `url` once `check` has passed it. It takes no room after it is closed.
+    ///
+    /// Without a `sha256`, only the connection vouches for the file, and nothing tells whether an earlier run left part
+    /// of this file or of another.
+    pub fn open(&self, url: &Url, sha256: Option<&str>, check: impl Fn(&Path) -> Result<()>) -> Result<File> {
+        let path = self.dir.join(files::key([sha256.unwrap_or(url.as_str())]));
+        let (_lock, partial) = (Lock::acquire(&path)?, hidden_sibling(&path, "part"));
+        if sha256.is_none() && partial.exists() {
+            fs_err::remove_file(&partial)?;
         }
-        let bar = progress::bytes(name, 0);
-        loop {
-            let inherited = partial.exists();
-            if let Ok(source) = url.to_file_path() {
-                fs_err::copy(source, partial)?;
-            } else {
-                self.receive(url, partial, &bar)?;
-            }
-            let actual = sha256_of(partial)?;
-            if actual == sha256 {
-                return Ok(());
-            }
-            fs_err::remove_file(partial)?;
-            // What an earlier run left may be at fault, so the server gets one clean chance.
-            if !inherited {
-                bail!("the file is corrupt: its SHA-256 is {actual}, and should be {sha256}");
-            }
-        }
+        let origin = if sha256.is_some() { Origin::Any } else { Origin::Authentic };
+        let check =
+            |file: &Path| sha256.iter().try_for_each(|sha256| check_sha256(file, sha256)).and_then(|()| check(file));
+        self.receive_checked(url, &partial, "Downloading", origin, check)?;
+        let file = File::open(&partial)?;
+        fs_err::remove_file(partial)?;
+        Ok(file)
     }
 
-    fn receive(&self, url: &Url, partial: &Path, bar: &ProgressBar) -> Result<()> {
+    fn receive_checked(
+        &self,
+        url: &Url,
+        partial: &Path,
+        label: &str,
+        origin: Origin,
+        check: impl Fn(&Path) -> Result<()>,
+    ) -> Result<()> {
+        let receive = || {
+            if self.offline && url.scheme() != "file" {
+                bail!("gpuroot is offline\nhint: run `gpuroot install` once without --offline and {}", env::OFFLINE);
+            }
+            origin.admit(url)?;
+            let bar = progress::bytes(label, 0);
+            loop {
+                let inherited = partial.exists();
+                if url.scheme() == "file" {
+                    let source = url.to_file_path().ok().context("it names no local file\nhint: write file:///PATH")?;
+                    // Copying the file would copy its mode too, and a mirror may be read-only.
+                    io::copy(&mut File::open(source)?, &mut File::create(partial)?)?;
+                } else {
+                    self.receive(url, partial, origin, &bar)?;
+                }
+                let Err(error) = check(partial) else { return Ok(()) };
+                fs_err::remove_file(partial)?;
+                // What an earlier run left may be at fault, so the server gets one clean chance.
+                if !inherited {
+                    return Err(error);
+                }
+            }
+        };
+        receive().with_context(|| format!("cannot download {}", http::shown(url)))
+    }
+
+    fn receive(&self, url: &Url, partial: &Path, origin: Origin, bar: &ProgressBar) -> Result<()> {
+        let client = self.client.get_or_init(|| http::client(self.idle));
+        let client = client.as_ref().map_err(|error| anyhow!("{error:#}"))?;
         let mut file = fs_err::OpenOptions::new().create(true).append(true).open(partial)?;
         let mut furthest = file.metadata()?.len();
         let mut failures = 0;
         loop {
-            let (error, asked) = match self.attempt(url, &mut file, bar) {
+            let (error, asked) = match Self::attempt(client.get(url.clone()), &mut file, origin, bar) {
                 Ok(()) => return Ok(()),
                 Err(Failure::Lasting(error)) => return Err(error),
                 Err(Failure::Passing(error, asked)) => (error, asked),
@@ -118,9 +167,8 @@ impl Downloader {
         }
     }
 
-    fn attempt(&self, url: &Url, file: &mut File, bar: &ProgressBar) -> Result<(), Failure> {
+    fn attempt(mut request: RequestBuilder, file: &mut File, origin: Origin, bar: &ProgressBar) -> Result<(), Failure> {
         let mut offset = file.seek(io::SeekFrom::End(0))?;
-        let mut request = self.client.get(url.clone());
         if offset > 0 {
             request = request.header(RANGE, format!("bytes={offset}-"));
         }
@@ -128,6 +176,7 @@ impl Downloader {
             true => Failure::Lasting(error.without_url().into()),
             false => Failure::Passing(error.without_url().into(), None),
         })?;
+        origin.admit(response.url()).map_err(Failure::Lasting)?;
         let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
         let status = response.status();
         let refusal = anyhow!("the server answered {status}");
@@ -168,16 +217,25 @@ impl Downloader {
     }
 }
 
-pub fn sha256_of(path: &Path) -> Result<String> {
-    let mut reader = io::BufReader::with_capacity(1 << 16, File::open(path)?);
-    let mut hasher = Sha256::new();
-    loop {
-        let chunk = io::BufRead::fill_buf(&mut reader)?;
-        if chunk.is_empty() {
-            return Ok(hex::encode(hasher.finalize()));
-        }
-        hasher.update(chunk);
-        let count = chunk.len();
-        io::BufRead::consume(&mut reader, count);
+pub fn check_sha256(file: &Path, wanted: &str) -> Result<()> {
+    let actual = sha256_of(file)?;
+    ensure!(
+        actual.eq_ignore_ascii_case(wanted),
+        "the file is corrupt: its SHA-256 is {actual}, and should be {wanted}"
+    );
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_without_a_hash_needs_tls_or_this_machine() {
+        let is_admitted = |address| Origin::Authentic.admit(&Url::parse(address).unwrap()).is_ok();
+        assert!(
+            ["https://a.invalid/b", "http://localhost/b", "http://[::1]:8/b", "file:///b"].into_iter().all(is_admitted)
+        );
+        assert!(!["http://a.invalid/b", "http://127.0.0.1.invalid/b"].into_iter().any(is_admitted));
     }
 }

@@ -2,11 +2,12 @@
 
 use std::ffi::OsString;
 use std::fs::{Permissions, TryLockError};
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use sha2::{Digest, Sha256};
 
 use super::progress;
 
@@ -17,6 +18,21 @@ pub fn key<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
         hasher.update(&(part.as_ref().len() as u64).to_le_bytes()).update(part.as_ref());
     }
     hasher.finalize().to_hex()[..16].to_owned()
+}
+
+pub fn sha256_of(file: &Path) -> Result<String> {
+    Ok(sha256(fs_err::File::open(file)?)?)
+}
+
+/// In hexadecimal.
+pub fn sha256(mut reader: impl Read) -> std::io::Result<String> {
+    let (mut hasher, mut buffer) = (Sha256::new(), [0; 1 << 16]);
+    loop {
+        match reader.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hasher.finalize())),
+            count => hasher.update(&buffer[..count]),
+        }
+    }
 }
 
 /// A key that changes when the file is moved, replaced or edited, found without reading it.
@@ -51,27 +67,46 @@ impl Lock {
     }
 }
 
+/// The sole right to change a path, with an empty folder beside it to work in. That folder goes away on drop.
+pub struct Workspace {
+    dir: PathBuf,
+    _lock: Lock,
+}
+
+impl Workspace {
+    pub fn beside(path: &Path) -> Result<Self> {
+        let workspace = Self { _lock: Lock::acquire(path)?, dir: hidden_sibling(path, "staging") };
+        remove_tree(&workspace.dir)?;
+        fs_err::create_dir(&workspace.dir)?;
+        Ok(workspace)
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        // The next holder clears what stays.
+        let _ = remove_tree(&self.dir);
+    }
+}
+
 /// Makes sure that `dir` exists. If it does not, one caller gets to `fill` an empty folder, which then takes its name.
 pub fn ensure_dir(dir: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     if dir.exists() {
         return Ok(());
     }
-    let _lock = Lock::acquire(dir)?;
+    let staging = Workspace::beside(dir)?;
     if dir.exists() {
         return Ok(());
     }
-    let staging = hidden_sibling(dir, "staging");
-    remove_tree(&staging)?;
-    fs_err::create_dir(&staging)?;
-    let result = fill(&staging).and_then(|()| Ok(fs_err::rename(&staging, dir)?));
-    if result.is_err() {
-        // The first error says more, and the next attempt clears what stays.
-        let _ = remove_tree(&staging);
-    }
-    result
+    fill(staging.dir())?;
+    Ok(fs_err::rename(staging.dir(), dir)?)
 }
 
-/// The folders that [`ensure_dir`] made in `parent`, sorted. Their lock files tell them from anything of the user's.
+/// The folders that gpuroot made in `parent`, sorted. Their lock files tell them from anything of the user's.
 pub fn dirs_in(parent: &Path) -> Result<Vec<PathBuf>> {
     let entries = match fs_err::read_dir(parent) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
@@ -88,21 +123,24 @@ pub fn remove_dir(dir: &Path) -> Result<()> {
     if !dir.exists() {
         return Ok(());
     }
-    let _lock = Lock::acquire(dir)?;
-    let staging = hidden_sibling(dir, "staging");
-    remove_tree(&staging)?;
+    let staging = Workspace::beside(dir)?;
     if dir.exists() {
-        fs_err::rename(dir, &staging)?;
+        fs_err::rename(dir, staging.dir())?;
     }
-    remove_tree(&staging)
+    remove_tree(staging.dir())
 }
 
 /// Replaces `path` in one step, creating its folder if need be.
 pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    write_with(path, |file| Ok(file.write_all(bytes.as_ref())?))
+}
+
+/// The same, with what `fill` writes.
+pub fn write_with(path: &Path, fill: impl FnOnce(&mut std::fs::File) -> Result<()>) -> Result<()> {
     let write = || -> Result<()> {
         std::fs::create_dir_all(parent(path))?;
         let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(parent(path))?;
-        file.as_file_mut().write_all(bytes.as_ref())?;
+        fill(file.as_file_mut())?;
         file.persist(path).map_err(|failure| failure.error)?;
         Ok(())
     };
@@ -123,7 +161,31 @@ pub fn symlink_atomic(target: &Path, link: &Path) -> Result<()> {
     write().with_context(|| format!("cannot create the link {}", link.display()))
 }
 
-fn remove_tree(dir: &Path) -> Result<()> {
+/// Creates `folder` under `root`, refusing to pass through a symbolic link.
+pub(super) fn make_folders(root: &Path, folder: &Path) -> Result<()> {
+    let mut path = root.to_owned();
+    for part in folder {
+        path.push(part);
+        match fs_err::create_dir(&path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                let is_folder = fs_err::symlink_metadata(&path)?.is_dir();
+                ensure!(is_folder, "the entries in {} could land outside their folder", folder.display());
+            }
+            other => other?,
+        }
+    }
+    Ok(())
+}
+
+/// Removes `file`, if it exists.
+pub fn remove_file(file: &Path) -> Result<()> {
+    match fs_err::remove_file(file) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn remove_tree(dir: &Path) -> Result<()> {
     match fs_err::remove_dir_all(dir) {
         Err(error) if error.kind() != ErrorKind::NotFound => Err(error.into()),
         _ => Ok(()),

@@ -6,11 +6,22 @@ mod document;
 pub mod download;
 mod files;
 mod home;
+mod http;
 pub mod mapped;
+pub mod pack;
+mod part;
 pub mod process;
 pub mod progress;
+mod receipt;
+mod shared;
 pub mod unpack;
 
 pub use document::Document;
-pub use files::{Lock, dirs_in, ensure_dir, key, remove_dir, stamp, symlink_atomic, write_atomic};
+pub use files::{
+    Lock, Workspace, dirs_in, ensure_dir, key, remove_dir, remove_file, sha256, sha256_of, stamp, symlink_atomic,
+    write_atomic, write_with,
+};
 pub use home::Home;
+pub use part::{Part, Search, ensure_install};
+pub use receipt::Receipt;
+pub use shared::Shared;

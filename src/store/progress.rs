@@ -12,6 +12,10 @@ pub fn status(message: impl std::fmt::Display) {
     BARS.suspend(|| eprintln!("{message}"));
 }
 
+pub fn warn(message: impl std::fmt::Display) {
+    status(format_args!("warning: {message}"));
+}
+
 /// A bar that counts bytes, and goes away when dropped.
 pub fn bytes(label: impl Into<String>, total: u64) -> ProgressBar {
     show(ProgressBar::new(total), "{msg:36!} [{bar:24}] {bytes}/{total_bytes}", label.into())

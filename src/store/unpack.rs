@@ -1,6 +1,7 @@
 //! Unpacking the wanted part of a verified archive. No entry lands outside the destination.
 
-use std::io::{BufReader, ErrorKind, Read};
+use std::cell::Cell;
+use std::io::{BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -11,7 +12,13 @@ use liblzma::stream::MtStreamBuilder;
 use serde::Deserialize;
 use tar::EntryType;
 
+use super::files::make_folders;
 use super::progress;
+
+/// All of llvm-project is about 2 GiB in 200,000 entries.
+const SIZE_LIMIT: u64 = 16 << 30;
+const ENTRY_LIMIT: usize = 1_000_000;
+const HEADER_LIMIT: u64 = 1 << 20;
 
 /// The entries to unpack: those whose path starts with a text in `keep` and with none in `skip`.
 #[derive(Clone, Debug, Deserialize)]
@@ -25,6 +32,11 @@ impl Selection {
     pub fn holds(&self, path: &Path) -> bool {
         let starts = |text: &String| path.as_os_str().as_encoded_bytes().starts_with(text.as_bytes());
         self.keep.iter().any(starts) && !self.skip.iter().any(starts)
+    }
+
+    /// Whether `path` is selected, or is a folder on the way to what is.
+    pub fn leads_to(&self, path: &Path) -> bool {
+        self.holds(path) || self.keep.iter().any(|text| Path::new(text).starts_with(path))
     }
 
     /// The selection as one text, for keys.
@@ -61,31 +73,90 @@ pub fn release(archive: &Path, selection: &Selection, destination: &Path) -> Res
     unpack().with_context(|| format!("cannot unpack {}", archive.display()))
 }
 
+/// Unpacks all of a plain tar file. No link may lead out of the folder `depth` levels down in which it lies.
+pub fn whole(reader: impl Read, depth: usize, destination: &Path) -> Result<()> {
+    let everything = Selection { keep: vec![String::new()], skip: Vec::new() };
+    Job { strip: 0, depth, selection: &everything, destination }.run(reader)
+}
+
 fn tar(reader: impl Read, strip: usize, selection: &Selection, destination: &Path) -> Result<()> {
-    let mut archive = tar::Archive::new(reader);
-    let mut made = PathBuf::new();
-    for entry in archive.entries()? {
-        let mut entry = entry?;
-        let path = inner_path(&entry.path()?, strip)?;
-        if !selection.holds(&path) {
-            continue;
+    Job { strip, depth: 0, selection, destination }.run(reader)
+}
+
+struct Job<'a> {
+    strip: usize,
+    depth: usize,
+    selection: &'a Selection,
+    destination: &'a Path,
+}
+
+impl Job<'_> {
+    fn run(&self, reader: impl Read) -> Result<()> {
+        let allowance = Cell::new(HEADER_LIMIT);
+        let mut archive = tar::Archive::new(Metered { reader, allowance: &allowance });
+        let (mut made, mut total) = (PathBuf::new(), 0u64);
+        for (count, entry) in archive.entries()?.enumerate() {
+            let mut entry = entry?;
+            total = entry.raw_file_position().max(total).saturating_add(entry.size());
+            ensure!(total <= SIZE_LIMIT, "it holds more than {} GiB", SIZE_LIMIT >> 30);
+            ensure!(count < ENTRY_LIMIT, "it holds more than {ENTRY_LIMIT} entries");
+            allowance.set(entry.size() + HEADER_LIMIT);
+            let path = inner_path(&entry.path()?, self.strip)?;
+            if self.selection.holds(&path) {
+                let folder = path.parent().unwrap_or(Path::new(""));
+                if folder != made {
+                    make_folders(self.destination, folder)?;
+                    made = folder.to_owned();
+                }
+                self.place(&mut entry, &path)?;
+            }
         }
-        let folder = path.parent().unwrap_or(Path::new(""));
-        if folder != made {
-            make_folders(destination, folder)?;
-            made = folder.to_owned();
-        }
+        Ok(())
+    }
+
+    fn place(&self, entry: &mut tar::Entry<impl Read>, path: &Path) -> Result<()> {
+        let link = entry.link_name()?.unwrap_or_default().into_owned();
         match entry.header().entry_type() {
-            EntryType::Regular | EntryType::Symlink => drop(entry.unpack(destination.join(&path))?),
+            EntryType::Regular => drop(entry.unpack(self.destination.join(path))?),
+            EntryType::Symlink => {
+                let room = path.components().count().saturating_sub(1 + self.depth);
+                ensure!(stays_within(&link, room), "the link {} leads outside its folder", path.display());
+                entry.unpack(self.destination.join(path))?;
+            }
             EntryType::Link => {
-                let original = inner_path(&entry.link_name()?.unwrap_or_default(), strip)?;
-                make_folders(destination, original.parent().unwrap_or(Path::new("")))?;
-                fs_err::hard_link(destination.join(original), destination.join(&path))?;
+                let original = inner_path(&link, self.strip)?;
+                make_folders(self.destination, original.parent().unwrap_or(Path::new("")))?;
+                let original = self.destination.join(original);
+                // A symbolic link would lead elsewhere from its new place.
+                ensure!(!original.is_symlink(), "the link {} could lead outside its folder", path.display());
+                fs_err::hard_link(original, self.destination.join(path))?;
             }
             _ => {}
         }
+        Ok(())
     }
-    Ok(())
+}
+
+/// Fails once its allowance is read. The `tar` crate holds a header of any length in memory.
+struct Metered<'a, R> {
+    reader: R,
+    allowance: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let count = self.reader.read(buffer)?;
+        let left = self.allowance.get().checked_sub(count as u64);
+        self.allowance.set(left.ok_or_else(|| std::io::Error::other("an entry's header is too long"))?);
+        Ok(count)
+    }
+}
+
+/// Whether a link's target climbs at most `room` folders, and only before it descends, where no other link can help.
+fn stays_within(target: &Path, room: usize) -> bool {
+    let parts = || target.components().filter(|part| *part != Component::CurDir);
+    let climbs = parts().take_while(|part| *part == Component::ParentDir).count();
+    climbs <= room && parts().skip(climbs).all(|part| matches!(part, Component::Normal(_)))
 }
 
 fn inner_path(path: &Path, strip: usize) -> Result<PathBuf> {
@@ -93,22 +164,6 @@ fn inner_path(path: &Path, strip: usize) -> Result<PathBuf> {
     let is_inside = parts().all(|part| matches!(part, Component::Normal(_)));
     ensure!(is_inside, "the entry {} would land outside its folder", path.display());
     Ok(parts().skip(strip).collect())
-}
-
-/// Creates `folder` under `root`, refusing to pass through a symbolic link.
-fn make_folders(root: &Path, folder: &Path) -> Result<()> {
-    let mut path = root.to_owned();
-    for part in folder {
-        path.push(part);
-        match fs_err::create_dir(&path) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                let is_folder = fs_err::symlink_metadata(&path)?.is_dir();
-                ensure!(is_folder, "the entries in {} could land outside their folder", folder.display());
-            }
-            other => other?,
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -146,7 +201,11 @@ mod tests {
         let everything = Selection { keep: vec![String::new()], skip: vec![] };
         let root = tempfile::tempdir().unwrap();
         let absolute = root.path().join("escaped");
-        let cases: [&[_]; 4] = [
+        let cases: [&[_]; 8] = [
+            &[("link", EntryType::Symlink, "/etc")],
+            &[("here", EntryType::Symlink, "."), ("link", EntryType::Symlink, "here/..")],
+            &[("a/up", EntryType::Symlink, ".."), ("link", EntryType::Link, "a/up")],
+            &[("a/up", EntryType::Symlink, ".."), ("a/up/file", EntryType::Regular, "")],
             &[("../escaped", EntryType::Regular, "")],
             &[(absolute.to_str().unwrap(), EntryType::Regular, "")],
             &[("up", EntryType::Symlink, ".."), ("up/escaped/file", EntryType::Regular, "")],
@@ -157,6 +216,22 @@ mod tests {
             let error = tar(&archive(entries)[..], 0, &everything, dir.path()).unwrap_err();
             assert!(error.to_string().contains("outside"), "{error}");
             assert!(!absolute.exists());
+        }
+    }
+
+    #[test]
+    fn an_archive_past_a_limit_is_refused_before_it_is_read() {
+        for (kind, size, cause) in
+            [(EntryType::Regular, 17 << 30, "16 GiB"), (EntryType::GNULongName, 1 << 30, "too long")]
+        {
+            let mut header = tar::Header::new_gnu();
+            header.set_path("file").unwrap();
+            header.set_entry_type(kind);
+            header.set_size(size);
+            header.set_cksum();
+            let dir = tempfile::tempdir().unwrap();
+            let error = whole(header.as_bytes().chain(std::io::repeat(b'a')), 0, dir.path()).unwrap_err();
+            assert!(error.to_string().contains(cause), "{error}");
         }
     }
 }

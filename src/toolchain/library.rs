@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{Settings, installs_dir};
+use super::{Settings, ensure_sources, installs_dir};
 use crate::store::apt::SourcePackage;
 use crate::store::download::Downloader;
 use crate::store::unpack::{self, Selection};
-use crate::store::{self, Home, progress};
+use crate::store::{self, Home, Part, Search, progress};
 
 /// A release archive, `.tar.gz` or `.tar.xz`, with one top folder.
 #[derive(Clone, Deserialize)]
@@ -35,7 +35,8 @@ impl LibraryPin {
 /// The selected files of the release, without its top folder.
 pub fn library_sources(settings: &Settings, pin: &LibraryPin) -> Result<PathBuf> {
     let dir = pin.dir(&settings.home);
-    store::ensure_dir(&dir, |staging| {
+    Part::folder(&dir).withdraw_if_damaged(Search::Quick)?;
+    ensure_sources(settings, &dir, |staging| {
         progress::status(format_args!("Fetching the sources of {} {}", pin.name, pin.version));
         unpack::release(&archive(settings, pin)?, &pin.selection, staging)
     })?;

@@ -22,9 +22,10 @@ pub use llvm::{Llvm, llvm, locate_clang, present_llvm};
 pub use pins::PackageSet;
 pub use project::Project;
 pub use settings::{CUDA_MAJORS, Choices, LLVM_MAJORS, Settings};
-pub use sources::{sources, sources_id, test_sources};
+pub use sources::{sources, sources_digest, sources_id, sources_part, test_sources};
 
-use crate::store::{self, Home};
+use crate::store::cache::Key;
+use crate::store::{self, Home, Shared};
 
 /// Checks whatever is adopted, then fetches the rest side by side.
 pub fn install(settings: &Settings, with_cuda: bool) -> Result<Llvm> {
@@ -57,6 +58,18 @@ pub fn llvm_major(settings: &Settings) -> Result<u32> {
     Ok(if settings.clang.is_some() { llvm(settings)?.major } else { settings.llvm_major })
 }
 
+pub fn llvm_packages(major: u32) -> &'static PackageSet {
+    &pins::PINS.llvm[&major]
+}
+
+pub fn cuda_packages(major: u32) -> &'static PackageSet {
+    &pins::PINS.cuda[&major]
+}
+
+pub fn sources_version(llvm_major: u32) -> &'static str {
+    &pins::PINS.sources[&llvm_major].version
+}
+
 /// The host's libomp, and what its libomptarget is built against.
 pub fn offload_packages(llvm_major: u32) -> &'static PackageSet {
     &pins::PINS.offload[&llvm_major]
@@ -66,8 +79,21 @@ pub fn offload_packages(llvm_major: u32) -> &'static PackageSet {
 pub fn test_tools(settings: &Settings) -> Result<PathBuf> {
     let pin = &pins::PINS.test_tools;
     let dir = pin.dir("filecheck", &settings.home);
-    store::ensure_dir(&dir, |staging| pin.unpack_into(staging, settings))?;
+    store::ensure_install(&dir, |staging| pin.unpack_into(staging, settings))?;
     Ok(dir.join("libexec/llvm"))
+}
+
+/// Installs `dir` from the shared cache, or else by `fetch`. It is a small part of a large archive.
+fn ensure_sources(settings: &Settings, dir: &Path, fetch: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    store::ensure_install(dir, |staging| {
+        let Some(shared) = Shared::from_env(&settings.home, settings.offline)? else { return fetch(staging) };
+        let key = Key::of(&("sources", dir.file_name()));
+        if shared.get_tree(key, staging)? {
+            Ok(())
+        } else {
+            fetch(staging).and_then(|()| shared.put_tree(key, staging))
+        }
+    })
 }
 
 /// What running a toolchain's programs revealed, kept in `file` so that they are asked only once.

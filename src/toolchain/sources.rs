@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::pins::{PINS, SourcePin};
-use super::{Llvm, Settings, adopted_facts, installs_dir, llvm_major};
+use super::{Llvm, Settings, adopted_facts, ensure_sources, installs_dir, llvm_major};
 use crate::store::apt::SourcePackage;
 use crate::store::download::Downloader;
 use crate::store::unpack::{self, Selection};
-use crate::store::{self, Lock, progress};
+use crate::store::{self, Home, Lock, Part, Receipt, Search, progress};
 
 /// A tree laid out like llvm-project that holds the runtimes.
 pub fn sources(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
@@ -43,6 +43,28 @@ pub fn sources_id(settings: &Settings) -> Result<String> {
         }
         None => PINS.sources[&llvm_major(settings)?].version.clone(),
     })
+}
+
+/// The folder of the pinned sources, which need not be installed.
+pub fn sources_part(home: &Home, major: u32) -> Part {
+    Part::folder(&folder(home, &PINS.sources[&major], "sources", &PINS.source_parts.runtimes))
+}
+
+/// A SHA-256 of the files that the runtimes are built from, whatever their origin.
+///
+/// Fetched ones are fetched again if `search` finds them damaged.
+pub fn sources_digest(settings: &Settings, major: u32, search: Search) -> Result<String> {
+    let receipt = match &settings.source {
+        Some(given) => Receipt::of_some(&adopt(given, major)?, |path| PINS.source_parts.runtimes.leads_to(path))?,
+        None => {
+            let part = sources_part(&settings.home, major);
+            part.withdraw_if_damaged(search)?;
+            pinned(settings, major)?;
+            part.receipt()?
+        }
+    };
+    // Checkouts, archives and trees that were built in differ in these.
+    Ok(receipt.digest(|name| !name.split('/').any(|part| part.starts_with('.') || part == "__pycache__")))
 }
 
 /// Notes the sizes and times of the user's sources, so that edited ones get a new prefix. Only `install` has the time.
@@ -82,10 +104,13 @@ pub(super) fn adopt(given: &Path, wanted: u32) -> Result<PathBuf> {
     check().with_context(|| format!("cannot use the sources in {}", given.display()))
 }
 
+fn folder(home: &Home, pin: &SourcePin, name: &str, selection: &Selection) -> PathBuf {
+    installs_dir(home).join(format!("{name}-{}-{}", pin.version, &store::key([selection.describe()])[..8]))
+}
+
 fn unpacked(settings: &Settings, pin: &SourcePin, name: &str, selection: &Selection) -> Result<PathBuf> {
-    let key = store::key([selection.describe()]);
-    let dir = installs_dir(&settings.home).join(format!("{name}-{}-{}", pin.version, &key[..8]));
-    store::ensure_dir(&dir, |staging| {
+    let dir = folder(&settings.home, pin, name, selection);
+    ensure_sources(settings, &dir, |staging| {
         progress::status(format_args!("Fetching the {name} of LLVM {}", pin.version));
         let archive = archive(settings, pin)?;
         unpack::release(&archive, selection, staging).inspect_err(|_| {
@@ -119,8 +144,7 @@ fn archive(settings: &Settings, pin: &SourcePin) -> Result<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::Home;
-    use crate::store::download::sha256_of;
+    use crate::store::sha256_of;
 
     #[test]
     fn a_release_archive_is_verified_and_then_unpacked() {

@@ -85,7 +85,7 @@ const IDLE: Duration = Duration::from_secs(1);
 
 /// Downloads the file into `dir` and checks its bytes. An error comes back as its message.
 fn fetch_into(dir: &std::path::Path, server: &Server, retries: u64) -> Result<(), String> {
-    let downloader = Downloader::with_patience(dir.to_owned(), false, IDLE, retries).unwrap();
+    let downloader = Downloader::with_patience(dir.to_owned(), false, IDLE, retries);
     let result = downloader.fetch(&server.address, "file", &hex::encode(Sha256::digest(contents())));
     assert_eq!(fs_err::read(dir.join("file")).ok(), result.is_ok().then(contents));
     result.map(drop).map_err(|error| format!("{error:#}"))
