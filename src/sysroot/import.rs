@@ -27,7 +27,7 @@ const LIBRARIES: [(&str, &str); 8] = [
 
 /// Flags that our build chooses itself, that change no code, or that record a probe of the host.
 const IGNORED_FLAGS: &str = "-W* -O* --target=* -flto -fdiagnostics-color -fcolor-diagnostics -f*-sections \
-    -fdebug-prefix-map=* -nogpulib -nostdlibinc -nostdinc++ -D_LIBCPP_LINK_* -D_LIBCXXABI_LINK_*";
+    -fno-pch-timestamp -fdebug-prefix-map=* -nogpulib -nostdlibinc -nostdinc++ -D_LIBCPP_LINK_* -D_LIBCXXABI_LINK_*";
 
 /// A library, a folder and a file name.
 type Source = (&'static str, String, String);
@@ -87,6 +87,7 @@ fn configure(llvm: &Llvm, sources: &Path, build: &Path, triple: Triple) -> Resul
         "-DLLVM_ENABLE_PER_TARGET_RUNTIME_DIR=ON",
         "-DLLVM_LIBC_FULL_BUILD=ON",
         "-DLLVM_INCLUDE_TESTS=OFF",
+        "-DCOMPILER_RT_INCLUDE_TESTS=OFF",
         "-DLIBCXX_INCLUDE_TESTS=OFF",
         "-DLIBCXX_INCLUDE_BENCHMARKS=OFF",
         "-DCOMPILER_RT_DEFAULT_TARGET_ONLY=ON",
@@ -122,9 +123,16 @@ fn compilations(sources: &Path, build: &Path, triple: Triple) -> Result<Vec<(Sou
         let words = shlex::split(&entry.command).with_context(|| format!("cannot parse {}", entry.command))?;
         let (mut words, mut library, mut flags) = (words.into_iter().skip(1), None, Vec::new());
         while let Some(word) = words.next() {
-            match (word.as_str(), word.strip_prefix("-I")) {
+            let include = if word == "-isystem" { words.next() } else { word.strip_prefix("-I").map(str::to_owned) };
+            match (word.as_str(), include) {
                 ("-o", _) => library = words.next().and_then(|object| library_of.get(object.as_str())),
-                ("-c" | "-isystem", _) => drop(words.next()),
+                ("-c", _) => drop(words.next()),
+                // Joined, so that the value stays with its option when flags are compared one by one.
+                ("-Xclang", _) => {
+                    flags.extend(
+                        words.next().filter(|value| !ignored.matches(value)).map(|value| format!("-Xclang={value}")),
+                    );
+                }
                 // The others are in the build folder, and hold generated headers.
                 (_, Some(dir)) => flags.extend(within(sources, dir.as_ref()).map(|dir| format!("-I{{src}}/{dir}"))),
                 _ if ignored.matches(&word) || flags.contains(&word) => {}

@@ -31,6 +31,10 @@ pub struct HostRuntime {
 }
 
 impl HostRuntime {
+    fn in_folder(dir: &Path) -> Self {
+        Self { lib_dir: dir.join("lib"), include_dir: dir.join("include") }
+    }
+
     /// Copies the two libraries, under the names by which programs ask for them.
     pub fn copy_libraries(&self, dir: &Path) -> Result<()> {
         for name in LIBRARIES {
@@ -83,7 +87,13 @@ pub fn host_offload(settings: &Settings, llvm: &Llvm) -> Result<HostRuntime> {
         progress::status(format_args!("Built {HOST_COMPONENT} in {:.1} s", started.elapsed().as_secs_f32()));
         Ok(fs_err::remove_dir_all(work)?)
     })?;
-    Ok(HostRuntime { lib_dir: dir.join("lib"), include_dir: dir.join("include") })
+    Ok(HostRuntime::in_folder(&dir))
+}
+
+/// Like [`host_offload`], but never builds.
+pub fn present_host_offload(settings: &Settings, llvm: &Llvm) -> Result<Option<HostRuntime>> {
+    let dir = host_offload_dir(settings, llvm)?;
+    Ok(adopted(llvm).or_else(|| dir.exists().then(|| HostRuntime::in_folder(&dir))))
 }
 
 /// Where our own runtime is, or will be.
