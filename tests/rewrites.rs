@@ -3,6 +3,7 @@
 mod common;
 
 use common::{Expect, LLVM, Scratch};
+use gpuroot::link::hosted::outline;
 use gpuroot::link::legalise::{self, constructors, late_calls, sections, used};
 use gpuroot::llvm::{self, Context, Machine};
 use gpuroot::target::Triple;
@@ -16,6 +17,7 @@ fn rewrite(bitcode: &[u8]) -> Vec<u8> {
     used::make_external(&module, "");
     sections::define_bounds(&module).unwrap();
     legalise::before_optimising(&module, &machine, Triple::Nvptx, || Ok(())).unwrap();
+    outline::cut_long_functions(&module);
     constructors::fold(&module, &[]);
     legalise::before_splitting(&module).unwrap();
     legalise::before_emitting(&module, &machine).unwrap();
@@ -29,8 +31,9 @@ fn rewrite(bitcode: &[u8]) -> Vec<u8> {
 }
 
 /// Builds `source`, which holds each of `gone` only before the rewrites, and compares what the two programs print.
+/// Gives the optimised program after them.
 #[track_caller]
-fn check(file: &str, source: &str, gone: &[&str]) {
+fn check(file: &str, source: &str, gone: &[&str]) -> String {
     let scratch = Scratch::new();
     let clang = |line: &str| scratch.command(&LLVM.clang, &format!("-w {line}")).succeeds();
     scratch.write(file, source);
@@ -53,11 +56,12 @@ fn check(file: &str, source: &str, gone: &[&str]) {
             assert!(!after.0.contains(text), "{text} is left at {level}");
         }
     }
+    String::from_utf8(scratch.read("after.ll")).unwrap()
 }
 
 #[track_caller]
-fn check_c(source: &str, gone: &[&str]) {
-    check("program.c", &format!("#include <stdio.h>\n{source}"), gone);
+fn check_c(source: &str, gone: &[&str]) -> String {
+    check("program.c", &format!("#include <stdio.h>\n{source}"), gone)
 }
 
 #[test]
@@ -234,4 +238,53 @@ fn saturating_conversions() {
     }
     source += "ret i32 0\n}\n";
     check("program.ll", &source, &[".sat.i96"]);
+}
+
+/// A long function of seeded statements. Its values, variables, loops, early returns and failures span the cuts.
+fn long_function(seed: u64) -> String {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let statement = |step: usize| {
+        let [a, b] = [(); 2].map(|()| random.usize(..4));
+        let k = random.u32(2..90);
+        match random.u32(..8) {
+            0 => format!("for (int i = 0; i < n; i++) v{a} = mix(v{a} + v{b}), d += i;"),
+            1 => format!("if (v{a} % 3) v{b} = mix(v{b} + {k}); else d = d / 2 + mix(v{a}) % {k};"),
+            2 => format!("{{ unsigned t[3] = {{v{a}, {k}}}; stir(t); v{b} += t[2]; }}"),
+            3 => format!("if (stop == {step}) return v{a} + d;"),
+            4 => format!("if (stop == -{step}) fail(v{b} + *kept);"),
+            5 => format!("unsigned late{step}[3] = {{v{a}, v{b}}}; stir(late{step}); *kept += 1; kept = late{step};"),
+            6 => format!("switch (v{a} % 4) {{ case 0: case 2: v{b} += *kept; case 1: v{a} = mix(v{a}); }}"),
+            _ => format!("if (v{a} & 1) goto on{step}; v{b} = mix(v{b}); on{step}: stir(whole);"),
+        }
+    };
+    let body: Vec<_> = (1..400).map(statement).collect();
+    format!(
+        "#include <stdlib.h>
+        extern void _start(void);
+        void (*volatile start)(void) = _start;
+        unsigned *volatile kept;
+        __attribute__((weak)) unsigned mix(unsigned x) {{ return x * 2654435761u >> 3; }}
+        __attribute__((weak)) void stir(unsigned *t) {{ t[2] = mix(t[0] + t[1]) + t[2]; }}
+        __attribute__((noreturn)) void fail(unsigned x) {{ printf(\"%u\\n\", x); exit(0); }}
+        __attribute__((noinline)) double run(int n, int stop, unsigned v0) {{
+          unsigned v1 = 1, v2 = 2, v3 = 3, whole[3] = {{v0}};
+          double d = 0;
+          kept = whole;
+          {}
+          return v0 + v1 + v2 + v3 + whole[2] + d;
+        }}
+        int main(void) {{
+          for (int stop = 0; stop < 400; stop++) printf(\"%a\\n\", run(stop % 5, stop, stop));
+          for (int stop = -300; stop; stop++) printf(\"%a\\n\", run(2, stop, 7));
+        }}",
+        body.join("\n")
+    )
+}
+
+#[test]
+fn long_functions_are_cut() {
+    for seed in 1..=3 {
+        let after = check_c(&long_function(seed), &[]);
+        assert!(after.contains("run$2epart3"), "seed {seed}");
+    }
 }

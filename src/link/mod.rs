@@ -5,7 +5,7 @@ pub mod args;
 mod backend;
 mod exports;
 mod formats;
-mod inlining;
+pub mod hosted;
 pub mod inputs;
 mod jobs;
 pub mod legalise;

@@ -6,7 +6,7 @@
 use anyhow::{Context, Result};
 
 use super::backend::Backend;
-use super::inlining;
+use super::hosted::{inlining, outline};
 use crate::llvm::{Machine, Module, crash};
 
 const COMBINE: &str = "instcombine<max-iterations=1;no-verify-fixpoint>";
@@ -25,6 +25,7 @@ pub fn across_functions(module: &Module, machine: &Machine, backend: &Backend) -
     if backend.level < 2 || backend.passes.is_some() || needs_whole {
         return whole(module, machine, backend).map(|()| false);
     }
+    outline::cut_long_functions(module);
     // Unlike LLVM, this simplifies each function before it is inlined in turn, or a chain of calls would pile up.
     let pipeline = format!(
         "inferattrs,function<eager-inv>(callsite-splitting),\

@@ -35,7 +35,7 @@ impl<'c> Module<'c> {
 
     /// New instructions come first in a function that has a body.
     pub fn build_at_start(&self, function: Function<'c>) -> Builder<'_, 'c> {
-        self.build_before(function.instructions().next().expect("the function has a body"))
+        self.build_before(function.entry().instructions()[0])
     }
 
     /// Gives `function` a body that only calls `callee`, which has the same type.
@@ -87,6 +87,29 @@ impl<'c> Builder<'_, 'c> {
             Some(value) => call!(core::LLVMBuildRet(self.raw, value.raw())),
             None => call!(core::LLVMBuildRetVoid(self.raw)),
         };
+    }
+
+    pub fn jump(&self, to: Block<'c>) {
+        call!(core::LLVMBuildBr(self.raw, to.raw().cast()));
+    }
+
+    pub fn branch(&self, condition: Value<'c>, then: Block<'c>, otherwise: Block<'c>) {
+        call!(core::LLVMBuildCondBr(self.raw, condition.raw(), then.raw().cast(), otherwise.raw().cast()));
+    }
+
+    pub fn phi(&self, ty: Type<'c>, incoming: &[(Value<'c>, Block<'c>)]) -> Value<'c> {
+        let phi = call!(core::LLVMBuildPhi(self.raw, ty.0, UNNAMED));
+        for (value, from) in incoming {
+            let (mut value, mut from) = (value.raw(), from.raw().cast());
+            call!(core::LLVMAddIncoming(phi, &raw mut value, &raw mut from, 1));
+        }
+        Value::new(phi)
+    }
+
+    /// Moves `instruction` here. It must not be the one that this builder stands before.
+    pub fn take(&self, instruction: Instruction<'c>) {
+        call!(core::LLVMInstructionRemoveFromParent(instruction.raw()));
+        call!(core::LLVMInsertIntoBuilder(self.raw, instruction.raw()));
     }
 
     pub fn switch(&self, value: Value<'c>, default: Block<'c>, cases: &[(Constant<'c>, Block<'c>)]) {

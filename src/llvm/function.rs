@@ -1,14 +1,13 @@
-//! Functions and their blocks.
+//! Functions.
 
 use llvm_sys::prelude::LLVMAttributeRef;
 use llvm_sys::{LLVMAttributeFunctionIndex as WHOLE_FUNCTION, LLVMCallConv};
 
 use super::api::{array, copy_counted_text, list};
 use super::value::kind;
-use super::{Constant, Global, Instruction, Value};
+use super::{Block, Global, Instruction, Value};
 
 kind!(Function: Global, as_function, LLVMIsAFunction);
-kind!(Block: Value, as_block, LLVMIsABasicBlock);
 
 fn flag_kind(name: &str) -> u32 {
     call!(core::LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()))
@@ -23,6 +22,15 @@ impl<'c> Function<'c> {
     pub fn blocks(self) -> Vec<Block<'c>> {
         let first = call!(core::LLVMGetFirstBasicBlock(self.raw()));
         list(first, |block| call!(core::LLVMGetNextBasicBlock(block)), |block| Block::new(block.cast()))
+    }
+
+    pub fn entry(self) -> Block<'c> {
+        assert!(!self.is_declaration(), "only a definition has blocks");
+        Block::new(call!(core::LLVMGetEntryBasicBlock(self.raw())).cast())
+    }
+
+    pub fn has_debug_info(self) -> bool {
+        !call!(debuginfo::LLVMGetSubprogram(self.raw())).is_null()
     }
 
     pub fn instructions(self) -> impl Iterator<Item = Instruction<'c>> {
@@ -116,30 +124,27 @@ impl<'c> Function<'c> {
     /// Takes the calling convention and attributes of `model`, which has the same type.
     pub fn imitate(self, model: Self) {
         call!(core::LLVMSetFunctionCallConv(self.raw(), model.convention()));
-        for index in (0..=call!(core::LLVMCountParams(model.raw()))).chain([WHOLE_FUNCTION]) {
-            for attribute in model.attributes_at(index) {
-                call!(core::LLVMAddAttributeAtIndex(self.raw(), index, attribute));
-            }
+        (0..=call!(core::LLVMCountParams(model.raw()))).for_each(|index| self.take_attributes_at(index, model));
+        self.take_attributes(model);
+    }
+
+    /// Takes the attributes of `model` as a whole, not those of its parameters or result.
+    pub fn take_attributes(self, model: Self) {
+        self.take_attributes_at(WHOLE_FUNCTION, model);
+    }
+
+    fn take_attributes_at(self, index: u32, model: Self) {
+        for attribute in model.attributes_at(index) {
+            call!(core::LLVMAddAttributeAtIndex(self.raw(), index, attribute));
         }
     }
 }
 
-impl<'c> Block<'c> {
-    pub fn instructions(self) -> Vec<Instruction<'c>> {
-        let first = call!(core::LLVMGetFirstInstruction(self.raw().cast()));
-        list(first, |instruction| call!(core::LLVMGetNextInstruction(instruction)), Instruction::new)
-    }
-
-    pub fn function(self) -> Function<'c> {
-        Function::new(call!(core::LLVMGetBasicBlockParent(self.raw().cast())))
-    }
-
-    pub fn terminator(self) -> Instruction<'c> {
-        Instruction::new(call!(core::LLVMGetLastInstruction(self.raw().cast())))
-    }
-
-    /// The constant `&&label`, if the program has taken it.
-    pub fn address(self) -> Option<Constant<'c>> {
-        self.users().into_iter().find_map(|user| user.as_constant())
+impl<'c> Value<'c> {
+    /// The function that an instruction or a parameter belongs to.
+    pub fn owner(self) -> Option<Function<'c>> {
+        let is_parameter = !call!(core::LLVMIsAArgument(self.raw())).is_null();
+        let of_parameter = is_parameter.then(|| Function::new(call!(core::LLVMGetParamParent(self.raw()))));
+        of_parameter.or_else(|| Some(self.as_instruction()?.function()))
     }
 }

@@ -17,8 +17,12 @@ impl<'c> Instruction<'c> {
         call!(core::LLVMGetInstructionOpcode(self.raw()))
     }
 
+    pub fn block(self) -> Block<'c> {
+        Block::new(call!(core::LLVMGetInstructionParent(self.raw())).cast())
+    }
+
     pub fn function(self) -> Function<'c> {
-        Block::new(call!(core::LLVMGetInstructionParent(self.raw())).cast()).function()
+        self.block().function()
     }
 
     pub fn set_operand(self, index: usize, value: Value<'c>) {
@@ -73,6 +77,10 @@ impl<'c> Call<'c> {
         let mut operands = self.operands();
         operands.truncate(call!(core::LLVMGetNumArgOperands(self.raw())) as usize);
         operands
+    }
+
+    pub fn must_be_tail(self) -> bool {
+        call!(core::LLVMGetTailCallKind(self.raw())) == llvm_sys::LLVMTailCallKind::LLVMTailCallKindMustTail
     }
 
     pub fn is_through_pointer(self) -> bool {

@@ -5,6 +5,7 @@
 
 #[macro_use]
 mod api;
+mod block;
 mod builder;
 mod constant;
 mod context;
@@ -19,9 +20,10 @@ mod types;
 mod value;
 
 pub use api::{load, set_options};
+pub use block::{Block, Phi};
 pub use builder::Builder;
 pub use context::Context;
-pub use function::{Block, Function};
+pub use function::Function;
 pub use global::{Alias, Global, Linkage, Variable, Visibility};
 pub use instruction::{Call, Instruction};
 pub use llvm_sys::{LLVMAtomicRMWBinOp as AtomicOperation, LLVMOpcode as Opcode};

@@ -204,11 +204,15 @@ impl<'c> Module<'c> {
     }
 
     pub fn alignment_of(&self, variable: Variable<'c>) -> u32 {
-        let (layout, ty) = (call!(target::LLVMGetModuleDataLayout(self.raw)), variable.value_type());
         match variable.alignment() {
-            0 if ty.is_sized() => call!(target::LLVMABIAlignmentOfType(layout, ty.0)),
-            stated => stated.max(1),
+            0 => self.alignment_of_type(variable.value_type()),
+            stated => stated,
         }
+    }
+
+    pub fn alignment_of_type(&self, ty: Type<'c>) -> u32 {
+        let layout = call!(target::LLVMGetModuleDataLayout(self.raw));
+        if ty.is_sized() { call!(target::LLVMABIAlignmentOfType(layout, ty.0)) } else { 1 }
     }
 
     /// The bytes that a constant `getelementptr` adds to its first operand.

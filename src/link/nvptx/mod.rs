@@ -12,7 +12,7 @@ use bytes::Bytes;
 pub use nvlink::{Outcome, join};
 
 use super::backend::Backend;
-use super::inlining;
+use super::hosted::{self, inlining};
 use super::legalise::{self, constructors};
 use super::piece::Piece;
 use super::session::Session;
@@ -40,13 +40,13 @@ impl Compiler<'_> {
     /// for the code that the module calls.
     pub fn compile_units(&self, module: &Module, outer_limit: Option<u32>) -> Result<(Vec<Piece>, Option<u32>)> {
         let Self { session, backend, .. } = *self;
-        let (units, limits, tangled, program) = session.timing.phase("partition", || {
+        let (units, limits, efforts, program) = session.timing.phase("partition", || {
             legalise::before_splitting(module)?;
             let graph = Graph::of(module);
             let limits = registers::Limits::new(&graph, outer_limit, &backend.ptxas_options);
             let grain = Grain::choose(module, session.isolate);
             let units = partition(module, &graph, graph.single_definitions(), &limits.by_node, grain, self.salt);
-            anyhow::Ok((units, limits, tangled_functions(module, &graph), module.to_bitcode()))
+            anyhow::Ok((units, limits, Effort::by_node(module, &graph, backend.level), module.to_bitcode()))
         })?;
         let pieces = session.jobs.map(
             &units,
@@ -56,10 +56,12 @@ impl Compiler<'_> {
                 let bitcode = session.timing.phase("split", || unit.extract(&program, self.salt))?;
                 session.save_temp(&format!("{stem}.bc"), || &bitcode)?;
                 let key = session.key(&("ptx", backend, self.unfinished, self.salt, &bitcode));
-                let ptx = session.cached(key, || self.bitcode_to_ptx(&bitcode, &unit.description))?;
+                let mut ptx = session.cached(key, || self.bitcode_to_ptx(&bitcode, &unit.description))?;
                 let mut backend = backend.clone();
-                if tangled.iter().any(|index| unit.owned.contains(index)) {
-                    backend.ptxas_level = backend.ptxas_level.min(Some(1));
+                match Effort::of_unit(unit.owned.iter().filter_map(|&index| efforts[index])) {
+                    Effort::Least => backend.ptxas_level = backend.ptxas_level.min(Some(1)),
+                    Effort::NoUnrolling => ptx = ptx::without_unrolling(&ptx),
+                    Effort::Full => {}
                 }
                 let cubin = ptxas::assemble(session, &backend, &ptx, unit.register_limit, &stem, &unit.description)?;
                 Ok(Piece { name: unit.description.clone(), code: cubin })
@@ -75,14 +77,33 @@ impl Compiler<'_> {
     }
 }
 
-/// The nodes of a hosted program's functions that ptxas would take minutes over. At `-O1` it takes seconds.
-fn tangled_functions<'c>(module: &Module<'c>, graph: &Graph<'c>) -> Vec<usize> {
-    const MOST_BLOCKS: usize = 1000;
-    let hosted = inlining::hosted_functions(module);
-    let is_tangled = |function: Function<'c>| {
-        hosted.contains(&function) && (function.blocks().len() > MOST_BLOCKS || inlining::is_enormous(function))
-    };
-    (0..graph.nodes.len()).filter(|&index| graph.nodes[index].global.as_function().is_some_and(is_tangled)).collect()
+/// How much of its optimising ptxas is to do on a unit.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+enum Effort {
+    /// ptxas would take minutes over a hosted function. At `-O1` it takes seconds.
+    Least,
+    /// Unrolling can take ptxas fifty times as long, and LLVM has done what pays.
+    NoUnrolling,
+    Full,
+}
+
+impl Effort {
+    /// What each node calls for, if it is a function.
+    fn by_node<'c>(module: &Module<'c>, graph: &Graph<'c>, level: u8) -> Vec<Option<Self>> {
+        const MOST_BLOCKS: usize = 1000;
+        let hosted = hosted::functions(module);
+        let of_function = |function: Function<'c>| match hosted.contains(&function) {
+            true if function.blocks().len() > MOST_BLOCKS || inlining::is_enormous(function) => Self::Least,
+            true if level < 3 => Self::NoUnrolling,
+            _ => Self::Full,
+        };
+        graph.nodes.iter().map(|node| node.global.as_function().map(of_function)).collect()
+    }
+
+    /// A kernel's code loses nothing for the sake of its neighbours, unless one of them would stall the link.
+    fn of_unit(needs: impl Iterator<Item = Self> + Clone) -> Self {
+        needs.clone().find(|&need| need == Self::Least).or(needs.max()).unwrap_or(Self::Full)
+    }
 }
 
 /// Orders the constructors of the module and of the precompiled members, whose symbols are `runtime_symbols`.

@@ -50,3 +50,8 @@ fn without_debug_target(mut ptx: String) -> String {
     }
     ptx
 }
+
+pub(super) fn without_unrolling(ptx: &[u8]) -> Bytes {
+    const HEAD: &str = "\n.address_size 64\n";
+    String::from_utf8_lossy(ptx).replacen(HEAD, &format!("{HEAD}.pragma \"nounroll\";\n"), 1).into()
+}

@@ -1,22 +1,21 @@
-//! Keeps large functions of a hosted program apart.
+//! Keeps large hosted functions apart.
 //!
 //! LLVM inlines any function that has one caller, so `main` swallows whole libraries. That saves a call that costs
 //! next to nothing beside such a body, but the back ends take more than linear time on the result, and every edit
-//! compiles all of it again. What the program's own kernels reach is left to LLVM: there a call costs registers.
+//! compiles all of it again.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
+use super::callees;
 use crate::llvm::{Function, Module};
 
 /// In instructions, with all that would be inlined into it.
 const LARGE: usize = 300;
 /// Several passes take minutes over a function with more instructions. It stays as the compiler optimised it.
 const ENORMOUS: usize = 20_000;
-/// The kernels of `crt1.o`.
-const START_UP: [&str; 3] = ["_begin", "_start", "_end"];
 
 pub fn keep_large_functions_apart(module: &Module) {
-    let hosted = hosted_functions(module);
+    let hosted = super::functions(module);
     let (hosted, others): (Vec<_>, Vec<_>) =
         module.functions().into_iter().partition(|function| hosted.contains(function));
     let mut sizes = others.into_iter().map(|function| (function, 0)).collect();
@@ -34,22 +33,6 @@ pub fn keep_large_functions_apart(module: &Module) {
 
 pub fn is_enormous(function: Function) -> bool {
     function.instructions().nth(ENORMOUS).is_some()
-}
-
-/// In a program with `main`, the functions that none of its own kernels calls.
-pub fn hosted_functions<'c>(module: &Module<'c>) -> FxHashSet<Function<'c>> {
-    let functions = if module.get("_start").is_some() { module.functions() } else { Vec::new() };
-    let is_own_kernel = |function: &Function| function.is_kernel() && !START_UP.contains(&function.name().as_str());
-    let mut pending: Vec<_> = functions.iter().copied().filter(is_own_kernel).collect();
-    let mut hosted: FxHashSet<_> = functions.into_iter().filter(|function| !is_own_kernel(function)).collect();
-    while let Some(function) = pending.pop() {
-        pending.extend(callees(function).filter(|callee| hosted.remove(callee)));
-    }
-    hosted
-}
-
-fn callees(function: Function) -> impl Iterator<Item = Function> {
-    function.instructions().filter_map(|instruction| instruction.as_call()?.callee().as_function())
 }
 
 /// What `function` adds to its only caller: nothing if it has others, or is now kept apart.

@@ -1,0 +1,72 @@
+//! Blocks, and the jumps and phis between them.
+
+use super::api::list;
+use super::value::kind;
+use super::{Constant, Function, Instruction, Value};
+
+kind!(Block: Value, as_block, LLVMIsABasicBlock);
+kind!(Phi: Instruction, as_phi, LLVMIsAPHINode);
+
+impl<'c> Block<'c> {
+    pub fn instructions(self) -> Vec<Instruction<'c>> {
+        let first = call!(core::LLVMGetFirstInstruction(self.raw().cast()));
+        list(first, |instruction| call!(core::LLVMGetNextInstruction(instruction)), Instruction::new)
+    }
+
+    pub fn phis(self) -> Vec<Phi<'c>> {
+        self.instructions().into_iter().map_while(|instruction| instruction.as_phi()).collect()
+    }
+
+    pub fn function(self) -> Function<'c> {
+        Function::new(call!(core::LLVMGetBasicBlockParent(self.raw().cast())))
+    }
+
+    pub fn terminator(self) -> Instruction<'c> {
+        Instruction::new(call!(core::LLVMGetLastInstruction(self.raw().cast())))
+    }
+
+    /// The constant `&&label`, if the program has taken it.
+    pub fn address(self) -> Option<Constant<'c>> {
+        self.users().into_iter().find_map(|user| user.as_constant())
+    }
+
+    /// One entry for each jump.
+    pub fn successors(self) -> Vec<Self> {
+        let terminator = self.terminator().raw();
+        let successor = |index| Self::new(call!(core::LLVMGetSuccessor(terminator, index)).cast());
+        (0..call!(core::LLVMGetNumSuccessors(terminator))).map(successor).collect()
+    }
+
+    /// One entry for each jump.
+    pub fn predecessors(self) -> Vec<Self> {
+        self.users().into_iter().filter_map(|user| Some(user.as_instruction()?.block())).collect()
+    }
+
+    /// Sends this block's jumps to `from` to `to`. Phis stay as they are.
+    pub fn redirect(self, from: Self, to: Self) {
+        for (_, index) in self.successors().into_iter().zip(0..).filter(|&(successor, _)| successor == from) {
+            call!(core::LLVMSetSuccessor(self.terminator().raw(), index, to.raw().cast()));
+        }
+    }
+
+    /// Makes this the last block of another function.
+    pub fn move_to(self, function: Function<'c>) {
+        call!(core::LLVMRemoveBasicBlockFromParent(self.raw().cast()));
+        call!(core::LLVMAppendExistingBasicBlock(function.raw(), self.raw().cast()));
+    }
+
+    /// Removes a block that nothing jumps to, and whose values nothing else uses.
+    pub fn delete(self) {
+        assert!(!self.is_used(), "nothing jumps to a deleted block");
+        self.instructions().into_iter().rev().for_each(Instruction::erase);
+        call!(core::LLVMDeleteBasicBlock(self.raw().cast()));
+    }
+}
+
+impl<'c> Phi<'c> {
+    /// Each value, with the block that it comes from.
+    pub fn incoming(self) -> Vec<(Value<'c>, Block<'c>)> {
+        let from = |index| Block::new(call!(core::LLVMGetIncomingBlock(self.raw(), index)).cast());
+        self.operands().into_iter().zip((0..).map(from)).collect()
+    }
+}
