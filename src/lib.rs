@@ -7,6 +7,7 @@ pub mod env;
 pub mod link;
 pub mod llvm;
 pub mod offload;
+pub mod provision;
 pub mod response;
 pub mod run;
 pub mod store;

@@ -15,6 +15,7 @@ use super::jobs::Jobs;
 use super::output;
 use super::timing::Timing;
 use crate::llvm;
+use crate::store::Shared;
 use crate::store::cache::{self, Cache, Key};
 use crate::target::Triple;
 use crate::toolchain::{self, Cuda, Llvm, Settings};
@@ -58,7 +59,8 @@ impl Session {
         let settings = settings(&options)?;
         let scratch = if options.save_temps { output::folder_for_temps(&options.output)? } else { scratch.to_owned() };
         let must_do_the_work = options.no_cache || options.dry_run;
-        let cache = (!must_do_the_work).then(|| Cache::of_links(&settings.home));
+        let shared = Shared::from_env(&settings.home, settings.offline)?;
+        let cache = (!must_do_the_work).then(|| Cache::of_links(&settings.home).backed_by(shared));
         let (llvm, cuda, llvm_started) = (toolchain::llvm(&settings)?, OnceLock::new(), OnceLock::new());
         Ok(Self {
             options,

@@ -58,6 +58,13 @@ pub fn load(path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The loaded library's, such as `22.1.8`.
+pub fn version() -> String {
+    let (mut major, mut minor, mut patch) = (0, 0, 0);
+    call!(core::LLVMGetVersion(&raw mut major, &raw mut minor, &raw mut patch));
+    format!("{major}.{minor}.{patch}")
+}
+
 /// Sets `-mllvm` options for the whole process, before any thread uses LLVM.
 pub fn set_options(options: &[&str]) {
     let words: Vec<CString> = ["gpuroot"].iter().chain(options).map(|word| c_string(word)).collect();

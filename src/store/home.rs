@@ -15,16 +15,19 @@ pub struct Home {
 impl Home {
     /// `GPUROOT_HOME`, or else the XDG folders. Nothing is created.
     pub fn locate() -> Result<Self> {
-        if let Some(root) = env::HOME.path() {
-            return Ok(Self::at(&std::path::absolute(root)?));
-        }
         let xdg = |var: env::Var, default: &str| {
             let base = var.path().filter(|path| path.is_absolute());
             base.or_else(|| Some(std::env::home_dir()?.join(default)))
                 .map(|base| base.join("gpuroot"))
                 .with_context(|| format!("cannot find a home folder\nhint: set {}", env::HOME))
         };
-        Ok(Self { data: xdg(env::XDG_DATA_HOME, ".local/share")?, cache: xdg(env::XDG_CACHE_HOME, ".cache")? })
+        let users_cache = || xdg(env::XDG_CACHE_HOME, ".cache");
+        let Some(root) = env::HOME.path() else {
+            return Ok(Self { data: xdg(env::XDG_DATA_HOME, ".local/share")?, cache: users_cache()? });
+        };
+        let home = Self::at(&std::path::absolute(root)?);
+        // Those who share an install that they cannot write each have a cache of their own.
+        Ok(if is_read_only(&home.cache) { Self { cache: users_cache().unwrap_or(home.cache), ..home } } else { home })
     }
 
     pub fn at(root: &Path) -> Self {
@@ -34,6 +37,10 @@ impl Home {
     /// What `install` puts in place.
     pub fn data_dir(&self) -> &Path {
         &self.data
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        is_read_only(&self.data)
     }
 
     /// What may be deleted at any time.
@@ -59,4 +66,10 @@ impl Home {
     pub fn clean_cache(&self) -> Result<()> {
         [self.downloads_dir(), self.links_dir(), self.linkers_dir()].iter().try_for_each(|dir| super::remove_dir(dir))
     }
+}
+
+/// Whether this user may neither write in `dir` nor create it.
+fn is_read_only(dir: &Path) -> bool {
+    let nearest = dir.ancestors().find(|dir| dir.exists());
+    nearest.is_some_and(|dir| rustix::fs::access(dir, rustix::fs::Access::WRITE_OK).is_err())
 }
