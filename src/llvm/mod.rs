@@ -19,12 +19,8 @@ mod source;
 mod types;
 mod value;
 
-<<<<<<< ours
-pub use api::{load, set_options};
-pub use block::{Block, Phi};
-=======
 pub use api::{load, set_options, version};
->>>>>>> theirs
+pub use block::{Block, Phi};
 pub use builder::Builder;
 pub use context::Context;
 pub use function::Function;
