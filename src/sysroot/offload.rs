@@ -76,7 +76,7 @@ pub fn host_offload(settings: &Settings, llvm: &Llvm) -> Result<HostRuntime> {
         return Ok(runtime);
     }
     let dir = host_offload_dir(settings, llvm)?;
-    store::ensure_dir(&dir, |staging| {
+    store::ensure_install(&dir, |staging| {
         let (sources, work) = (toolchain::sources(settings, llvm)?, staging.join("work"));
         let started = Instant::now();
         progress::status("Building the host's OpenMP runtime");

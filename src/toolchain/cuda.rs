@@ -77,7 +77,7 @@ fn pinned(settings: &Settings) -> Result<Cuda> {
     let pin = pin(settings);
     let root = pin.dir("cuda", &settings.home);
     let facts = |dir: &Path| remembered(&dir.join("facts.json"), || probe(&dir.join("bin/ptxas")));
-    store::ensure_dir(&root, |staging| {
+    store::ensure_install(&root, |staging| {
         let licence = pin.licence.as_deref().unwrap_or_default();
         progress::status(format_args!("Fetching ptxas and nvlink {}, under NVIDIA's licence: {licence}", pin.version));
         pin.unpack_into(staging, settings)?;

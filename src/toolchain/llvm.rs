@@ -85,7 +85,7 @@ fn pinned(settings: &Settings) -> Result<Llvm> {
     let clang = format!("bin/clang-{}", settings.llvm_major);
     let facts = |dir: &Path| remembered(&dir.join("facts.json"), || probe(&fs_err::canonicalize(dir.join(&clang))?));
     let dir = pin.dir("llvm", &settings.home);
-    store::ensure_dir(&dir, |staging| {
+    store::ensure_install(&dir, |staging| {
         progress::status(format_args!("Fetching clang {}", pin.version));
         pin.unpack_into(staging, settings)?;
         facts(staging).map(drop)
