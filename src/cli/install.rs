@@ -64,7 +64,7 @@ impl Install {
         for &triple in triples {
             let prefix = sysroot::ensure(&settings, &llvm, triple, &components)?;
             // A shared install may be read-only, and works without these links.
-            if let Err(error) = prefix.link_wrappers() {
+            if let Err(error) = prefix.furnish(&llvm) {
                 eprintln!("warning: {error:#}");
             }
             if self.archs.iter().any(|name| name == "all") {

@@ -79,8 +79,8 @@ impl Job<'_> {
     }
 
     /// Where a component's files are while others are compiled against it.
-    fn home_of(&self, component: Component) -> &Prefix {
-        if self.builds(component) { &self.staging.tree } else { self.staging.prefix }
+    fn home_of(&self, component: Component) -> Prefix {
+        if self.builds(component) { self.staging.tree(component) } else { self.staging.prefix.clone() }
     }
 
     fn write_libc_headers(&self, recipe: &Recipe, plan: &Plan) -> Result<PathBuf> {
@@ -93,15 +93,11 @@ impl Job<'_> {
 
     fn write_libcxx_headers(&self, recipe: &Recipe) -> Result<[PathBuf; 2]> {
         let configured = self.home_of(Component::Libcxx).include_dir(self.triple).join("c++/v1");
-        let mut shared = self.staging.prefix.cxx_include_dir();
+        let shared = self.home_of(Component::Libcxx).cxx_include_dir();
         if self.builds(Component::Libcxx) {
             let template = self.sources.join("libcxx/include/__config_site.in");
             headers::configure(&template, &recipe.imported.config_site, &configured.join("__config_site"))?;
-            // That folder arrives whole, with the first triple's libc++.
-            if !shared.exists() {
-                shared = self.staging.tree.cxx_include_dir();
-                headers::write_libcxx(self.sources, &shared)?;
-            }
+            headers::write_libcxx(self.sources, &shared)?;
         }
         Ok([configured, shared])
     }
@@ -129,22 +125,24 @@ impl Job<'_> {
     }
 
     fn write_licences(&self) -> Result<()> {
-        let projects = self.components.iter().flat_map(|component| match component {
-            Component::Libc => &["libc"][..],
-            Component::Builtins => &["compiler-rt"],
-            Component::Libcxx => &["libcxx", "libcxxabi"],
-            Component::Openmp => &["openmp"],
-        });
-        let dir = self.staging.tree.root().join("share/licenses");
-        fs_err::create_dir_all(&dir)?;
-        for project in projects {
-            headers::copy(&self.sources.join(project).join("LICENSE.TXT"), &dir.join(format!("{project}.txt")))?;
+        for &component in self.components {
+            let projects = match component {
+                Component::Libc => &["libc"][..],
+                Component::Builtins => &["compiler-rt"],
+                Component::Libcxx => &["libcxx", "libcxxabi"],
+                Component::Openmp => &["openmp"],
+            };
+            let dir = self.staging.tree(component).root().join("share/licenses");
+            fs_err::create_dir_all(&dir)?;
+            for project in projects {
+                headers::copy(&self.sources.join(project).join("LICENSE.TXT"), &dir.join(format!("{project}.txt")))?;
+            }
         }
         Ok(())
     }
 
     fn write_library(&self, name: &str, changes: &LibraryChanges, members: Vec<&Member>) -> Result<()> {
-        let lib_dir = self.staging.tree.lib_dir(self.triple);
+        let lib_dir = self.staging.tree(changes.component).lib_dir(self.triple);
         fs_err::create_dir_all(&lib_dir)?;
         let joined;
         let mut members = members;

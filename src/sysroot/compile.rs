@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::definition::Definition;
 use super::plan::{SUPPORT, Unit};
-use super::{Component, members, split};
+use super::{Component, launcher, members, split};
 use crate::llvm::{Context, Linkage, Machine, Module};
 use crate::store::process;
 use crate::target::Triple;
@@ -46,7 +46,10 @@ pub struct Compiler<'a> {
 
 impl Compiler<'_> {
     pub fn compile(&self, unit: &Unit) -> Result<Vec<Member>> {
-        let bitcode = process::output(&mut self.clang(unit)?)?.stdout;
+        // Compiler caches pass over output to stdout.
+        let output = format!("{}.o", unit.name);
+        process::output(self.clang(unit)?.args(["-o", &output]))?;
+        let bitcode = fs_err::read(self.work.join(output))?;
         let context = Context::default();
         let module = context.parse(&bitcode)?;
         self.use_public_names(&module);
@@ -67,11 +70,9 @@ impl Compiler<'_> {
         let sources = unit.sources.iter().map(|(dir, stem)| format!("#include \"{dir}/{stem}.{}\"\n", unit.extension));
         fs_err::write(self.work.join(&file), first.chain(sources).collect::<String>())?;
 
-        let mut clang = Command::new(&self.llvm.clang);
-        // CPATH and its like must not reach a device build, but an adopted clang may need help to start.
-        let for_the_loader = std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"LD_"));
-        clang.env_clear().envs(for_the_loader).current_dir(self.work);
-        clang.args(["--no-default-config", "-nogpulib", "-nostdlibinc", "-nostdinc++", "-w", "-flto", "-c", "-o-"]);
+        let mut clang = launcher::compiler(&self.llvm.clang)?;
+        clang.current_dir(self.work);
+        clang.args(["--no-default-config", "-nogpulib", "-nostdlibinc", "-nostdinc++", "-w", "-flto", "-c"]);
         clang.args([format!("--target={}", self.triple), format!("-{}", unit.optimisation), file]);
         if unit.changes.object.is_none() {
             clang.args(["-Xclang", "-disable-llvm-passes"]);

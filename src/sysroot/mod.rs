@@ -3,9 +3,12 @@
 mod build;
 mod compile;
 mod component;
+pub mod cross;
 mod definition;
+mod furniture;
 mod headers;
 pub mod import;
+mod launcher;
 mod members;
 mod offload;
 mod plan;
@@ -20,38 +23,74 @@ use anyhow::{Context, Result};
 
 pub use component::Component;
 pub use offload::{HOST_COMPONENT, HostRuntime, host_offload};
-pub use prefix::{Prefix, prefixes_dir};
+pub use prefix::{Prefix, prefixes_dir, recipe_texts};
 pub use rpc::{CudaServer, cuda_server, rpc_server};
 
-use crate::store::progress;
+use crate::store::cache::Key;
+use crate::store::{Part, Search, Shared, progress};
 use crate::target::Triple;
-use crate::toolchain::{self, Llvm, Settings};
+use crate::toolchain::{self, LibraryPin, Llvm, Settings};
 use definition::Definition;
+
+/// What decides the host's OpenMP runtime, but for the compiler and what is fetched.
+pub const HOST_RECIPE_TEXTS: &[&str] = &offload::TEXTS;
 
 /// The active prefix, once it holds `components` and all that they need. Only what is missing is built.
 pub fn ensure(settings: &Settings, llvm: &Llvm, triple: Triple, components: &[Component]) -> Result<Prefix> {
     let prefix = Prefix::locate(settings, llvm)?;
-    let missing = || -> Vec<Component> {
-        let wanted = |each: &Component| components.iter().any(|asked| asked.brings(*each));
-        Component::ALL.into_iter().filter(wanted).filter(|each| !prefix.has(triple, *each)).collect()
-    };
+    let missing =
+        || -> Vec<Component> { with_needs(components).into_iter().filter(|each| !prefix.has(triple, *each)).collect() };
     prefix.create(llvm)?;
     if missing().is_empty() {
         return Ok(prefix);
     }
     let sources = toolchain::sources(settings, llvm)?;
     let staging = prefix.stage()?;
-    let missing = missing();
+    let mut missing = missing();
+    if missing.is_empty() {
+        drop(staging);
+        return Ok(prefix);
+    }
+    let digest = toolchain::sources_digest(settings, llvm.major, Search::Full)?;
+    let (shared, recipe) = (Shared::from_env(&settings.home, settings.offline)?, recipe_texts(llvm.major)?);
+    let key = |component: Component| Key::of(&("sysroot", &recipe, &llvm.id, &digest, triple.name(), component.name()));
+    for component in missing.clone() {
+        if let Some(shared) = &shared
+            && shared.get_tree(key(component), staging.tree(component).root())?
+        {
+            staging.publish(triple, component, &digest)?;
+            progress::status(format_args!("Took {component} for {triple} from the shared cache"));
+            missing.retain(|each| *each != component);
+        }
+    }
     if !missing.is_empty() {
         let (started, names) = (Instant::now(), missing.iter().map(|each| each.name()).collect::<Vec<_>>().join(", "));
         progress::status(format_args!("Building {names} for {triple}"));
         let job = build::Job { llvm, triple, components: &missing, sources: &sources, staging: &staging };
         job.run().with_context(|| format!("cannot build the sysroot for {triple}"))?;
-        staging.publish(triple, &missing)?;
+        for &component in &missing {
+            shared.iter().try_for_each(|shared| shared.put_tree(key(component), staging.tree(component).root()))?;
+            staging.publish(triple, component, &digest)?;
+        }
         progress::status(format_args!("Built {triple} in {:.1} s", started.elapsed().as_secs_f32()));
     }
     drop(staging);
     Ok(prefix)
+}
+
+/// `components` and all that they need.
+pub fn with_needs(components: &[Component]) -> Vec<Component> {
+    Component::ALL.into_iter().filter(|each| components.iter().any(|asked| asked.brings(*each))).collect()
+}
+
+/// The folder of the host's OpenMP runtime, which need not be installed.
+pub fn host_offload_part(settings: &Settings, llvm: &Llvm) -> Result<Part> {
+    Ok(Part::folder(&offload::host_offload_dir(settings, llvm)?))
+}
+
+/// The sources beside LLVM's that libc is built from.
+pub fn libraries(llvm_major: u32) -> Result<Vec<LibraryPin>> {
+    recipe::Texts::of(llvm_major)?.libraries()
 }
 
 /// The symbols that may stay undefined in an image, because the GPU's driver supplies them.

@@ -1,25 +1,28 @@
 //! The folder that sysroots are installed in. It looks like an LLVM installation.
 
-use std::io::ErrorKind;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::furniture::Furniture;
 use super::recipe::Texts;
 use super::{Component, definition};
-use crate::store::{self, Home, Lock};
+use crate::store::{self, Home, Part, Receipt, Workspace};
 use crate::target::Triple;
 use crate::toolchain::{self, Llvm, Settings};
 
 /// Raise this when a change to the code in this folder changes what is installed.
-const REVISION: &str = "1";
+const REVISION: &str = "2";
 
-/// LLVM's programs that get a link in `bin/`, where the toolchain has them.
-const TOOLS: &str = "llvm-ar llvm-ranlib llvm-nm llvm-objcopy llvm-objdump llvm-readelf llvm-size llvm-strip llvm-link \
-    llvm-dis clang-offload-bundler";
-
-/// The programs in `bin/` that are gpuroot by another name, beside the compilers.
-const WRAPPERS: [&str; 4] = ["clang-nvlink-wrapper", "clang-linker-wrapper", "llvm-offload-binary", "gpuroot-nvcc"];
+/// All that decides a sysroot, but for the compiler and LLVM's sources.
+pub fn recipe_texts(llvm_major: u32) -> Result<Vec<&'static str>> {
+    Ok([env!("CARGO_PKG_VERSION"), REVISION]
+        .into_iter()
+        .chain(definition::TEXTS)
+        .chain(Texts::of(llvm_major)?.all())
+        .collect())
+}
 
 /// Holds one prefix for each combination of clang, sources and recipe.
 pub fn prefixes_dir(home: &Home) -> PathBuf {
@@ -35,10 +38,7 @@ impl Prefix {
     /// The prefix for these settings. It need not exist yet.
     pub fn locate(settings: &Settings, llvm: &Llvm) -> Result<Self> {
         let sources = toolchain::sources_id(settings)?;
-        let inputs = [env!("CARGO_PKG_VERSION"), REVISION, &llvm.id, &sources].into_iter();
-        let key = store::key(
-            inputs.chain(definition::TEXTS).chain(Texts::of(llvm.major)?.all().map(|text| -> &str { text })),
-        );
+        let key = store::key([&*llvm.id, &sources].into_iter().chain(recipe_texts(llvm.major)?));
         Ok(Self { root: prefixes_dir(&settings.home).join(format!("llvm-{}-{key}", llvm.version)) })
     }
 
@@ -70,116 +70,79 @@ impl Prefix {
     }
 
     pub fn has(&self, triple: Triple, component: Component) -> bool {
-        self.markers(triple).join(component.name()).exists()
+        self.part(triple, component).is_installed()
     }
 
-    /// Points the programs in `bin/` that are gpuroot by another name at the running gpuroot.
-    pub fn link_wrappers(&self) -> Result<()> {
-        let gpuroot = std::env::current_exe()?;
-        let compilers = Triple::ALL.into_iter().flat_map(|triple| ["cc", "c++"].map(|tool| format!("{triple}-{tool}")));
-        let mut names = compilers.chain(WRAPPERS.map(String::from));
-        names.try_for_each(|name| store::symlink_atomic(&gpuroot, &self.root.join("bin").join(name)))
+    pub fn part(&self, triple: Triple, component: Component) -> Part {
+        Part::new(self.root.clone(), self.root.join(format!("share/gpuroot/{triple}/{component}.json")))
     }
 
-    /// Removes a triple's sysroot. It stops counting as installed before any of its files go.
-    pub fn remove(&self, triple: Triple) -> Result<()> {
-        let _lock = Lock::acquire(&self.staging_dir())?;
-        [self.markers(triple), self.lib_dir(triple), self.include_dir(triple)]
-            .iter()
-            .try_for_each(|dir| store::remove_dir(dir))
+    /// Where `install --arch` puts the runtime's machine code, in a folder for each architecture.
+    pub fn precompiled_dir(&self) -> PathBuf {
+        self.root.join("precompiled")
     }
 
     /// Makes the prefix, with the toolchain's links and no sysroot, unless it exists.
-    pub(super) fn create(&self, llvm: &Llvm) -> Result<()> {
-        store::ensure_dir(&self.root, |root| {
-            let named = [("clang", &llvm.clang), ("clang++", &llvm.clang), ("ld.lld", &llvm.lld)];
-            let tools = TOOLS.split_whitespace().map(|name| (name, llvm.tool(name)));
-            for (name, program) in tools.chain(named.map(|(name, program)| (name, program.clone()))) {
-                if program.exists() {
-                    store::symlink_atomic(&program, &root.join("bin").join(name))?;
-                }
-            }
-            let resources = root.join(format!("lib/clang/{}", llvm.major));
-            for triple in Triple::ALL {
-                store::symlink_atomic(
-                    &Path::new("../../..").join(triple.name()),
-                    &resources.join("lib").join(triple.name()),
-                )?;
-            }
-            link_entries(&llvm.resource_dir.join("lib"), &resources.join("lib"))?;
-            link_entries(&llvm.resource_dir, &resources)?;
-            Self { root: root.to_owned() }.link_wrappers()
-        })
+    pub fn create(&self, llvm: &Llvm) -> Result<()> {
+        store::ensure_dir(&self.root, |staging| Furniture::of(&self.root, llvm)?.put_in(staging))
+    }
+
+    /// Mends the links and the build systems' files, and points the wrappers at the running gpuroot.
+    pub fn furnish(&self, llvm: &Llvm) -> Result<()> {
+        Furniture::of(&self.root, llvm)?.put_in(&self.root)
+    }
+
+    /// A line for each of those links and files that is not right.
+    pub fn furniture_faults(&self, llvm: &Llvm) -> Result<Vec<String>> {
+        Ok(Furniture::of(&self.root, llvm)?.faults(&self.root))
+    }
+
+    /// Removes the files of a triple's sysroot, and no others. It stops counting as installed before any of them go.
+    pub fn remove(&self, triple: Triple) -> Result<()> {
+        let _staging = self.stage()?;
+        let files_of = |triple| -> Result<BTreeSet<String>> {
+            let receipts = self.installed(triple).into_iter().map(|component| self.part(triple, component).receipt());
+            Ok(receipts
+                .collect::<Result<Vec<_>>>()?
+                .into_iter()
+                .flat_map(|receipt| receipt.files.into_keys())
+                .collect())
+        };
+        let mut files = files_of(triple)?;
+        for other in Triple::ALL.into_iter().filter(|other| *other != triple) {
+            files = &files - &files_of(other)?;
+        }
+        Component::ALL.into_iter().rev().try_for_each(|component| self.part(triple, component).withdraw())?;
+        files.iter().try_for_each(|file| store::remove_file(&self.root.join(file)))
     }
 
     /// Waits for the sole right to add to the prefix, and gives an empty place to build in.
-    pub(super) fn stage(&self) -> Result<Staging<'_>> {
-        let dir = self.staging_dir();
-        let lock = Lock::acquire(&dir)?;
-        if dir.exists() {
-            fs_err::remove_dir_all(&dir)?;
-        }
-        let (tree, work) = (Self { root: dir.join("tree") }, dir.join("work"));
-        fs_err::create_dir_all(&work)?;
-        Ok(Staging { prefix: self, tree, work, _lock: lock })
-    }
-
-    fn staging_dir(&self) -> PathBuf {
-        self.root.join(".staging")
-    }
-
-    fn markers(&self, triple: Triple) -> PathBuf {
-        self.root.join("share/gpuroot").join(triple.name())
+    pub fn stage(&self) -> Result<Staging<'_>> {
+        let workspace = Workspace::beside(&self.root.join("build"))?;
+        let staging = Staging { prefix: self, work: workspace.dir().join("work"), workspace };
+        fs_err::create_dir(&staging.work)?;
+        Component::ALL.into_iter().try_for_each(|component| fs_err::create_dir(staging.tree(component).root))?;
+        Ok(staging)
     }
 }
 
 /// Files on their way into a prefix. Whatever was not published goes away on drop.
 pub struct Staging<'p> {
     pub prefix: &'p Prefix,
-    /// Laid out like the prefix.
-    pub tree: Prefix,
     /// For files that are not installed.
     pub work: PathBuf,
-    _lock: Lock,
+    workspace: Workspace,
 }
 
 impl Staging<'_> {
-    /// Readers look for a component's marker first, so they never see part of one.
-    pub fn publish(&self, triple: Triple, components: &[Component]) -> Result<()> {
-        move_into(&self.tree.root, &self.prefix.root)?;
-        let markers = self.prefix.markers(triple);
-        components.iter().try_for_each(|component| store::write_atomic(&markers.join(component.name()), ""))
+    /// A component's files, laid out like the prefix.
+    pub fn tree(&self, component: Component) -> Prefix {
+        Prefix { root: self.workspace.dir().join(component.name()) }
     }
-}
 
-impl Drop for Staging<'_> {
-    fn drop(&mut self) {
-        // The next build clears what stays.
-        let _ = std::fs::remove_dir_all(self.prefix.staging_dir());
+    pub fn publish(&self, triple: Triple, component: Component, sources_digest: &str) -> Result<()> {
+        let tree = self.tree(component).root;
+        let receipt = Receipt { built_from: Some(sources_digest.to_owned()), ..Receipt::of_tree(&tree)? };
+        self.prefix.part(triple, component).publish(&tree, &receipt)
     }
-}
-
-/// Renames `from` to `to`. Where both are folders, their entries are merged.
-fn move_into(from: &Path, to: &Path) -> Result<()> {
-    if !(from.is_dir() && to.is_dir()) {
-        return Ok(fs_err::rename(from, to)?);
-    }
-    let entries = fs_err::read_dir(from)?.collect::<Result<Vec<_>, _>>()?;
-    entries.iter().try_for_each(|entry| move_into(&entry.path(), &to.join(entry.file_name())))
-}
-
-/// Gives `to` a link to each entry of `from` that it lacks.
-fn link_entries(from: &Path, to: &Path) -> Result<()> {
-    let entries = match fs_err::read_dir(from) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-        entries => entries?,
-    };
-    for entry in entries {
-        let entry = entry?;
-        let link = to.join(entry.file_name());
-        if link.symlink_metadata().is_err() {
-            store::symlink_atomic(&entry.path(), &link)?;
-        }
-    }
-    Ok(())
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use toml::Value;
 
 use super::Component;
+use crate::toolchain::LibraryPin;
 
 static RECIPES: Dir = include_dir!("$CARGO_MANIFEST_DIR/recipes");
 
@@ -36,6 +37,12 @@ impl Texts {
     /// The files in `folder`, by their path in it. The version's own replace shared ones.
     pub fn folder(&self, folder: &str) -> BTreeMap<&'static Path, &'static str> {
         self.files().filter_map(|(path, text)| Some((path.strip_prefix(folder).ok()?, text))).collect()
+    }
+
+    /// What each `libraries.toml` pins, as `[[library]]`.
+    pub fn libraries(&self) -> Result<Vec<LibraryPin>> {
+        let lists = self.named("libraries.toml").map(toml::from_str::<BTreeMap<String, Vec<LibraryPin>>>);
+        Ok(lists.collect::<Result<Vec<_>, _>>()?.into_iter().flat_map(BTreeMap::into_values).flatten().collect())
     }
 
     fn named(&self, name: &str) -> impl Iterator<Item = &'static str> {
