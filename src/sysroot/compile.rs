@@ -57,7 +57,7 @@ impl Compiler<'_> {
             return Ok(vec![Member { file: unit.name.clone(), bitcode: module.to_bitcode(), cold: false }]);
         }
         let machine = Machine::new(self.triple.name(), "", "", 3)?;
-        optimise(&module, &machine, unit, Definition::of(self.triple))?;
+        optimise(&module, &machine, unit, Definition::of(self.triple), self.llvm.major)?;
         let groups = members::assign(&module, unit)?;
         let parts = split::split(module, &machine, &groups)?;
         Ok(parts.into_iter().map(|(file, bitcode)| Member { file, bitcode, cold: unit.rule.cold }).collect())
@@ -128,7 +128,7 @@ fn name_in_libc(symbol: &str) -> Option<&str> {
 }
 
 /// Optimises the whole unit, so that what its sources share is optimised once.
-fn optimise(module: &Module, machine: &Machine, unit: &Unit, definition: &Definition) -> Result<()> {
+fn optimise(module: &Module, machine: &Machine, unit: &Unit, definition: &Definition, major: u32) -> Result<()> {
     let mut public = Vec::new();
     module.globals().iter().for_each(|global| global.leave_comdat());
     for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
@@ -146,7 +146,9 @@ fn optimise(module: &Module, machine: &Machine, unit: &Unit, definition: &Defini
             _ => {}
         }
     }
-    machine.run_passes(module, &format!("lto-pre-link<{}>", unit.optimisation))?;
+    // LLVM 23 has no pipelines for size. It goes by the attributes that clang has given each function.
+    let level = if major >= 23 && matches!(unit.optimisation, "Os" | "Oz") { "O2" } else { unit.optimisation };
+    machine.run_passes(module, &format!("lto-pre-link<{level}>"))?;
     public.iter().for_each(|function| function.set_linkage(Linkage::External));
     Ok(())
 }

@@ -17,6 +17,7 @@ const KEYWORDS: &str = "_Atomic _Complex _Float16 _Noreturn __restrict accum cha
 struct Description {
     header_template: Option<String>,
     merge_yaml_files: Vec<String>,
+    public_includes: Vec<String>,
     macros: Vec<Macro>,
     types: Vec<NamedType>,
     enums: Vec<Enumerator>,
@@ -99,10 +100,14 @@ pub fn write_libc(sources: &Path, recipe: &Recipe, functions: &BTreeSet<&str>, t
 impl Description {
     fn read(file: &Path) -> Result<Self> {
         let text = fs_err::read_to_string(file)?;
+        // Python's parser lets a line repeat its key, and LLVM 23 has such a line.
+        let mut lines: Vec<&str> = text.split_inclusive('\n').collect();
+        lines.dedup_by(|line, before| line == before && !line.trim_start().starts_with('-'));
         let mut whole: Self =
-            serde_norway::from_str(&text).with_context(|| format!("cannot read {}", file.display()))?;
+            serde_norway::from_str(&lines.concat()).with_context(|| format!("cannot read {}", file.display()))?;
         for name in std::mem::take(&mut whole.merge_yaml_files) {
             let part = Self::read(&file.with_file_name(name))?;
+            whole.public_includes.extend(part.public_includes);
             whole.macros.extend(part.macros);
             whole.types.extend(part.types);
             whole.enums.extend(part.enums);
@@ -147,13 +152,19 @@ impl Description {
         let types = in_prototypes.chain(self.types.iter().map(|each| &each.type_name));
         let macros = self.macros.iter().filter_map(|each| each.macro_header.as_ref());
         let macros = macros.map(|file| format!("\"llvm-libc-macros/{file}\""));
-        types.filter_map(|spelling| header_for(spelling)).chain(macros).collect()
+        types
+            .filter_map(|spelling| header_for(spelling))
+            .chain(macros)
+            .chain(self.public_includes.iter().map(|file| format!("<{file}>")))
+            .collect()
     }
 }
 
 impl Function {
     fn prototype(&self) -> String {
-        let attributes: String = self.attributes.iter().map(|attribute| format!("{attribute} ")).collect();
+        // LLVM 23's would have the compiler call variants of printf that only upstream's own printf has.
+        let attributes = self.attributes.iter().filter(|attribute| !attribute.starts_with("_LIBC_MODULAR_FORMAT"));
+        let attributes: String = attributes.map(|attribute| format!("{attribute} ")).collect();
         let arguments: Vec<&str> = self.arguments.iter().map(|argument| argument.r#type.as_str()).collect();
         let arguments = if arguments.is_empty() { "void".to_owned() } else { arguments.join(", ") };
         let gap = if self.return_type.ends_with('*') { "" } else { " " };
