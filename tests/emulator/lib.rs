@@ -67,6 +67,8 @@ macro_rules! driver_api {
 
 driver_api! { device;
     cuInit(_: u32) {}
+    cuDriverGetVersion(version: *mut i32) { *version = 13000 }
+    cuDeviceGetName(name: *mut u8, _: i32, _: i32) { name.copy_from(c"PTX emulator".as_ptr().cast(), 13) }
     cuGetErrorString(_: i32, text: *mut *const c_char) { *text = device.last_error.as_ptr() }
     cuDeviceGet(number: *mut i32, _: i32) { *number = 0 }
     cuDeviceGetAttribute(value: *mut i32, attribute: i32, _: i32) {
