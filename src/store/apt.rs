@@ -7,9 +7,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use tempfile::TempDir;
 
-use super::{process, progress, sha256_of};
+use super::{Workspace, process, progress, sha256_of};
 
 /// The distribution's keys. Only lists that they signed are believed.
 const KEYRINGS: [&str; 2] =
@@ -22,7 +21,7 @@ const CONFIGURATION: &str = "#clear APT::Update::Pre-Invoke;\n#clear APT::Update
 
 /// The upstream archive of one source package.
 pub struct SourcePackage {
-    work: TempDir,
+    work: Workspace,
     /// With its version, as apt takes it.
     package: String,
     /// Such as `zlib_1.3.orig.tar.xz`.
@@ -36,21 +35,20 @@ impl SourcePackage {
     /// Fails where apt does not serve that upstream `version` of it.
     pub fn find(package: &str, version: &str, suite: Option<&str>, dir: &Path) -> Result<Self> {
         let sources = source_lines(suite)?;
-        fs_err::create_dir_all(dir)?;
-        let work = tempfile::Builder::new().prefix(".apt").tempdir_in(dir)?;
-        fs_err::create_dir_all(work.path().join("lists/partial"))?;
-        fs_err::write(work.path().join("sources.list"), sources)?;
-        fs_err::write(work.path().join("apt.conf"), CONFIGURATION)?;
+        let work = Workspace::beside(&dir.join(format!("apt-{package}")))?;
+        fs_err::create_dir_all(work.dir().join("lists/partial"))?;
+        fs_err::write(work.dir().join("sources.list"), sources)?;
+        fs_err::write(work.dir().join("apt.conf"), CONFIGURATION)?;
         let _busy = progress::spinner(format!("Asking apt for {package}"));
         // One broken repository must not hide the others, so only the look-up decides.
-        let updated = process::output(apt_get(work.path()).arg("update"));
-        let records = process::stdout(apt("apt-cache", work.path()).args(["showsrc", "--only-source", package]));
+        let updated = process::output(apt_get(work.dir()).arg("update"));
+        let records = process::stdout(apt("apt-cache", work.dir()).args(["showsrc", "--only-source", package]));
         let revision = records.and_then(|records| {
             let revision = revision_of(&records, version).map(str::to_owned);
             revision.with_context(|| format!("apt does not have {package} {version}"))
         });
         let package = format!("{package}={}", revision.map_err(|error| updated.err().unwrap_or(error))?);
-        let uris = process::stdout(apt_get(work.path()).args(["source", "--only-source", "--print-uris", &package]))?;
+        let uris = process::stdout(apt_get(work.dir()).args(["source", "--only-source", "--print-uris", &package]))?;
         let (file, size, sha256) =
             upstream_archive(&uris).with_context(|| format!("apt lists no upstream archive for {package}"))?;
         Ok(Self { work, package, file, size, sha256 })
@@ -58,8 +56,8 @@ impl SourcePackage {
 
     /// Downloads and verifies the archive, then moves it to `destination`, which lies in the look-up's folder.
     pub fn download(self, destination: &Path) -> Result<()> {
-        let archive: PathBuf = self.work.path().join(&self.file);
-        let mut command = apt_get(self.work.path());
+        let archive: PathBuf = self.work.dir().join(&self.file);
+        let mut command = apt_get(self.work.dir());
         command.args(["source", "--only-source", "--download-only", "--tar-only", &self.package]);
         std::thread::scope(|scope| {
             let bar = progress::bytes(&self.file, self.size);

@@ -77,6 +77,17 @@ impl Downloader {
 
     /// The file `name` of the folder at the address `base`, with the given SHA-256.
     pub fn fetch(&self, base: &str, name: &str, sha256: &str) -> Result<PathBuf> {
+        self.fetch_for(base, name, sha256, |file| Ok(file.to_owned()))
+    }
+
+    /// The same, for `work`, during which no other gpuroot removes the file.
+    pub fn fetch_for<T>(
+        &self,
+        base: &str,
+        name: &str,
+        sha256: &str,
+        work: impl FnOnce(&Path) -> Result<T>,
+    ) -> Result<T> {
         let url = Url::parse(&format!("{}/{name}", base.trim_end_matches('/'))).with_context(|| {
             format!("the mirror of {name} is not an address\nhint: start it with https://, http:// or file://")
         })?;
@@ -87,7 +98,7 @@ impl Downloader {
             self.receive_checked(&url, &partial, name, Origin::Any, |file| check_sha256(file, sha256))?;
             fs_err::rename(partial, &path)?;
         }
-        Ok(path)
+        work(&path)
     }
 
     /// Opens the file at `url` once `check` has passed it. It takes no room after it is closed.

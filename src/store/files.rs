@@ -5,10 +5,12 @@ use std::fs::{Permissions, TryLockError};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
+use super::interrupt::Unfinished;
 use super::progress;
 
 /// A short name for a sequence of byte strings.
@@ -67,15 +69,18 @@ impl Lock {
     }
 }
 
-/// The sole right to change a path, with an empty folder beside it to work in. That folder goes away on drop.
+/// The sole right to change a path, with an empty folder beside it to work in. That folder goes away on drop,
+/// and on Ctrl-C.
 pub struct Workspace {
     dir: PathBuf,
+    unfinished: Mutex<Option<Unfinished>>,
     _lock: Lock,
 }
 
 impl Workspace {
     pub fn beside(path: &Path) -> Result<Self> {
-        let workspace = Self { _lock: Lock::acquire(path)?, dir: hidden_sibling(path, "staging") };
+        let (_lock, dir) = (Lock::acquire(path)?, hidden_sibling(path, "staging"));
+        let workspace = Self { unfinished: Mutex::new(Some(Unfinished::new(&dir))), dir, _lock };
         remove_tree(&workspace.dir)?;
         fs_err::create_dir(&workspace.dir)?;
         Ok(workspace)
@@ -83,6 +88,15 @@ impl Workspace {
 
     pub fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    /// Runs `publish` while no Ctrl-C can be clearing the folder, which would make part of it pass for the whole.
+    pub fn move_out<T>(&self, publish: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        let mut unfinished = self.unfinished.lock().expect("publishing does not panic");
+        *unfinished = None;
+        let result = publish(&self.dir);
+        *unfinished = Some(Unfinished::new(&self.dir));
+        result
     }
 }
 
@@ -103,7 +117,7 @@ pub fn ensure_dir(dir: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<
         return Ok(());
     }
     fill(staging.dir())?;
-    Ok(fs_err::rename(staging.dir(), dir)?)
+    staging.move_out(|filled| Ok(fs_err::rename(filled, dir)?))
 }
 
 /// The folders that gpuroot made in `parent`, sorted. Their lock files tell them from anything of the user's.

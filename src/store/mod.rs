@@ -7,6 +7,7 @@ pub mod download;
 mod files;
 mod home;
 mod http;
+pub mod interrupt;
 pub mod mapped;
 pub mod pack;
 mod part;

@@ -128,7 +128,7 @@ pub fn ensure_install(dir: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Res
         return Ok(());
     }
     fill(staging.dir())?;
-    part.publish(staging.dir(), &Receipt::of_tree(staging.dir())?)
+    staging.move_out(|tree| part.publish(tree, &Receipt::of_tree(tree)?))
 }
 
 #[cfg(test)]

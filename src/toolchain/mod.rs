@@ -113,7 +113,7 @@ fn adopted_facts(home: &Home, stamp: &str) -> PathBuf {
 }
 
 /// The first two numbers of a version such as `22.1.8`.
-fn major_minor(version: &str) -> Result<(u32, u32)> {
+pub fn major_minor(version: &str) -> Result<(u32, u32)> {
     let mut numbers = version.split(|c: char| !c.is_ascii_digit()).map(|number| number.parse().ok());
     numbers.next().flatten().zip(numbers.next().flatten()).with_context(|| format!("'{version}' is not a version"))
 }

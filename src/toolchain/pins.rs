@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::{Settings, installs_dir};
 use crate::store::download::Downloader;
 use crate::store::unpack::{self, Selection};
-use crate::store::{self, Home};
+use crate::store::{self, Home, Lock};
 
 pub static PINS: LazyLock<Pins> = LazyLock::new(|| {
     let mut pins: Pins =
@@ -101,13 +101,15 @@ impl PackageSet {
         let downloader = Downloader::new(settings.home.downloads_dir(), settings.offline)?;
         let install = |package: &Package| {
             let base = format!("{}/{}", channel.trim_end_matches('/'), package.subdir.as_deref().unwrap_or("linux-64"));
-            let archive = downloader.fetch(&base, &package.file, &package.sha256)?;
-            unpack::conda(&archive, &package.selection, staging).map(|()| archive)
+            let unpack =
+                |archive: &Path| unpack::conda(archive, &package.selection, staging).map(|()| archive.to_owned());
+            downloader.fetch_for(&base, &package.file, &package.sha256, unpack)
         };
         let archives: Result<Vec<PathBuf>> = std::thread::scope(|scope| {
             let jobs: Vec<_> = self.packages.iter().map(|package| scope.spawn(|| install(package))).collect();
             jobs.into_iter().map(|job| job.join().expect("installing does not panic")).collect()
         });
-        archives?.iter().try_for_each(|archive| Ok(fs_err::remove_file(archive)?))
+        // Another set may be unpacking the same package.
+        archives?.iter().try_for_each(|archive| Lock::acquire(archive).and_then(|_lock| store::remove_file(archive)))
     }
 }
