@@ -54,13 +54,6 @@ impl<'c> Block<'c> {
         call!(core::LLVMRemoveBasicBlockFromParent(self.raw().cast()));
         call!(core::LLVMAppendExistingBasicBlock(function.raw(), self.raw().cast()));
     }
-
-    /// Removes a block that nothing jumps to, and whose values nothing else uses.
-    pub fn delete(self) {
-        assert!(!self.is_used(), "nothing jumps to a deleted block");
-        self.instructions().into_iter().rev().for_each(Instruction::erase);
-        call!(core::LLVMDeleteBasicBlock(self.raw().cast()));
-    }
 }
 
 impl<'c> Phi<'c> {

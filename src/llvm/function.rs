@@ -29,6 +29,17 @@ impl<'c> Function<'c> {
         Block::new(call!(core::LLVMGetEntryBasicBlock(self.raw())).cast())
     }
 
+    /// Removes every block. Nothing outside them uses them or their values.
+    pub fn delete_body(self) {
+        for instruction in self.instructions().collect::<Vec<_>>() {
+            if instruction.is_used() {
+                instruction.replace_uses_with(instruction.ty().undefined().value());
+            }
+            instruction.erase();
+        }
+        self.blocks().into_iter().for_each(|block| call!(core::LLVMDeleteBasicBlock(block.raw().cast())));
+    }
+
     pub fn has_debug_info(self) -> bool {
         !call!(debuginfo::LLVMGetSubprogram(self.raw())).is_null()
     }

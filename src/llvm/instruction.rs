@@ -6,6 +6,13 @@ use super::{AtomicOperation, Block, Function, Opcode, Type, Value};
 kind!(Instruction: Value, as_instruction, LLVMIsAInstruction);
 kind!(Call: Instruction, as_call, LLVMIsACallInst);
 
+/// Which end of a stack variable's life a marker stands at.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lifetime {
+    Start,
+    End,
+}
+
 impl<'c> Instruction<'c> {
     /// Every `br` counts as `LLVMCondBr`.
     pub fn opcode(self) -> Opcode {
@@ -28,6 +35,12 @@ impl<'c> Instruction<'c> {
     pub fn set_operand(self, index: usize, value: Value<'c>) {
         assert!(self.operands()[index].ty() == value.ty(), "an operand keeps its type");
         call!(core::LLVMSetOperand(self.raw(), index as u32, value.raw()));
+    }
+
+    pub fn lifetime_marker(self) -> Option<Lifetime> {
+        let name = self.as_call()?.callee().name();
+        name.strip_prefix("llvm.lifetime.")
+            .map(|end| if end.starts_with("start") { Lifetime::Start } else { Lifetime::End })
     }
 
     pub fn is_atomic(self) -> bool {

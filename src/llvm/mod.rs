@@ -25,7 +25,7 @@ pub use builder::Builder;
 pub use context::Context;
 pub use function::Function;
 pub use global::{Alias, Global, Linkage, Variable, Visibility};
-pub use instruction::{Call, Instruction};
+pub use instruction::{Call, Instruction, Lifetime};
 pub use llvm_sys::{LLVMAtomicRMWBinOp as AtomicOperation, LLVMOpcode as Opcode};
 pub use machine::Machine;
 pub use module::Module;

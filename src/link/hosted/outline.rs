@@ -6,7 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stretches::{self, Stretch};
-use crate::llvm::{Block, Builder, Function, Instruction, Linkage, Module, Opcode, Shape, Type, Value};
+use crate::llvm::{Block, Builder, Function, Instruction, Lifetime, Linkage, Module, Opcode, Shape, Type, Value};
 
 /// What holds for a function, but not for a part of it.
 const NOT_INHERITED: [&str; 6] = ["memory", "noreturn", "speculatable", "alwaysinline", "allocsize", "allockind"];
@@ -77,7 +77,7 @@ impl<'c> Cutter<'_, 'c> {
         let variables: Vec<_> = function.entry().instructions().into_iter().filter(is_variable).collect();
         let parts: Vec<_> = stretches.iter().zip(1..).map(|(stretch, number)| self.move_out(stretch, number)).collect();
         // Only the exits are left, and each part has its copies.
-        function.blocks().into_iter().for_each(Block::delete);
+        function.delete_body();
         let result_type = function.value_type().signature().0;
         let result = (result_type.shape() != Shape::Void).then(|| self.frame.add(module, result_type));
         parts.iter().for_each(|&part| return_through_frame(module, part, result));
@@ -103,7 +103,7 @@ impl<'c> Cutter<'_, 'c> {
         part.set_flag("noinline", true);
         module.build_at_end(part.append_block()).jump(stretch.blocks[0]);
         stretch.blocks.iter().for_each(|block| block.move_to(part));
-        stretch.exits.iter().for_each(|&exit| copy_exit(module, exit, part));
+        copy_exits(module, &stretch.exits, part);
         part
     }
 
@@ -167,22 +167,27 @@ impl<'c> Cutter<'_, 'c> {
     }
 }
 
-/// Gives `part` its own copy of a block without successors.
-fn copy_exit<'c>(module: &Module<'c>, exit: Block<'c>, part: Function<'c>) {
-    let (copy, mut copies) = (part.append_block(), FxHashMap::default());
-    let builder = module.build_at_end(copy);
-    for instruction in exit.instructions() {
-        let value = if let Some(phi) = instruction.as_phi() {
-            let incoming: Vec<_> = phi.incoming().into_iter().filter(|(_, from)| from.function() == part).collect();
-            builder.phi(phi.ty(), &incoming)
-        } else {
-            let operands = instruction.operands().into_iter().map(|operand| *copies.get(&operand).unwrap_or(&operand));
-            builder.repeat(instruction, &operands.collect::<Vec<_>>())
-        };
-        copies.insert(instruction.value(), value);
+fn copy_exits<'c>(module: &Module<'c>, exits: &[Block<'c>], part: Function<'c>) {
+    let mut copies: FxHashMap<Value, Value> = FxHashMap::default();
+    for &exit in exits {
+        let copy = part.append_block();
+        let builder = module.build_at_end(copy);
+        for instruction in exit.instructions() {
+            let in_part = |value: Value<'c>| *copies.get(&value).unwrap_or(&value);
+            let value = if let Some(phi) = instruction.as_phi() {
+                let ours = |(value, from): (_, Block<'c>)| {
+                    Some((in_part(value), in_part(*from).as_block().filter(|from| from.function() == part)?))
+                };
+                builder.phi(phi.ty(), &phi.incoming().into_iter().filter_map(ours).collect::<Vec<_>>())
+            } else {
+                builder.repeat(instruction, &instruction.operands().into_iter().map(in_part).collect::<Vec<_>>())
+            };
+            copies.insert(*instruction, value);
+        }
+        copies.insert(*exit, *copy);
+        let predecessors = exit.predecessors().into_iter();
+        predecessors.filter(|block| block.function() == part).for_each(|block| block.redirect(exit, copy));
     }
-    let predecessors = exit.predecessors().into_iter();
-    predecessors.filter(|block| block.function() == part).for_each(|block| block.redirect(exit, copy));
 }
 
 /// Makes each return of the original function leave its value at `result`, and stop the calls.
@@ -198,8 +203,8 @@ fn return_through_frame(module: &Module, part: Function, result: Option<u64>) {
 /// A variable that lives and dies in one part goes there, where it is cheaper to reach and shares its room.
 fn place_variable<'c>(module: &Module<'c>, variable: Instruction<'c>, outer_entry: Block<'c>) {
     let users: Vec<_> = variable.users().into_iter().filter_map(Value::as_instruction).collect();
-    let markers = |kind: &str| -> Vec<_> { users.iter().copied().filter(|&user| calls(user, kind)).collect() };
-    let (starts, ends) = (markers("llvm.lifetime.start"), markers("llvm.lifetime.end"));
+    let markers = |kind| users.iter().copied().filter(|user| user.lifetime_marker() == Some(kind)).collect::<Vec<_>>();
+    let (starts, ends) = (markers(Lifetime::Start), markers(Lifetime::End));
     let home = starts.first().map(|start| start.function());
     match home.filter(|&home| users.iter().all(|user| user.function() == home) && !outlives_part(&starts, &ends)) {
         Some(part) => module.build_at_start(part).take(variable),
@@ -208,10 +213,6 @@ fn place_variable<'c>(module: &Module<'c>, variable: Instruction<'c>, outer_entr
             module.build_at_end(outer_entry).take(variable);
         }
     }
-}
-
-fn calls(instruction: Instruction, prefix: &str) -> bool {
-    instruction.as_call().is_some_and(|call| call.callee().name().starts_with(prefix))
 }
 
 /// Whether control can get from one of `starts` into another part without meeting one of `ends`.

@@ -1,31 +1,41 @@
 //! Finds where a long function can be cut: at blocks that control passes once, and never comes back from.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::llvm::{Block, Function};
 
 /// In instructions. A stretch is cut off once it has this many, if as many remain.
 const STRETCH: usize = 800;
-/// A block that leaves the function and is no larger than this is copied into each stretch that jumps to it.
-const LARGEST_EXIT: usize = 32;
+/// A way out of the function that has no loop and is no longer than this is copied into each stretch that takes it.
+const LONGEST_EXIT: usize = 32;
 
 /// A run of blocks that is entered at the first, and left for the next stretch's first or through an exit.
 pub struct Stretch<'c> {
     pub blocks: Vec<Block<'c>>,
-    /// Other stretches may have the same.
+    /// Each comes after those that jump to it. Other stretches may have the same.
     pub exits: Vec<Block<'c>>,
 }
 
+type Weights<'c> = FxHashMap<Block<'c>, usize>;
+
 /// `None` if the function is short, or has nowhere to cut.
 pub fn of(function: Function) -> Option<Vec<Stretch>> {
-    let weights: FxHashMap<Block, usize> =
-        function.blocks().into_iter().map(|block| (block, block.instructions().len())).collect();
-    let mut remaining: usize = weights.values().sum();
-    let mut order = (remaining >= 2 * STRETCH).then(|| in_order(function, &weights))?;
+    function.instructions().nth(2 * STRETCH)?;
+    let weigh = |block: Block| block.instructions().iter().filter(|each| each.lifetime_marker().is_none()).count();
+    let weights: Weights = function.blocks().into_iter().map(|block| (block, weigh(block))).collect();
+    let mut order = in_order(function, &weights);
     (order.len() == weights.len()).then_some(())?;
-    order.retain(|block| !block.successors().is_empty() || weights[block] > LARGEST_EXIT);
-    let places: FxHashMap<Block, usize> = order.iter().copied().zip(0..).collect();
+    let exits = exits(&order, &weights);
+    let with_exits = |blocks: Vec<_>| Stretch { exits: exits_from(&blocks, &exits), blocks };
+    order.retain(|block| !exits.contains_key(block));
+    let runs = cut(&order, &weights);
+    (runs.len() > 1).then(|| runs.into_iter().map(with_exits).collect())
+}
 
+fn cut<'c>(order: &[Block<'c>], weights: &Weights<'c>) -> Vec<Vec<Block<'c>>> {
+    let places: FxHashMap<Block, usize> = order.iter().copied().zip(0..).collect();
     // At each place, how many more jumps pass over a cut there than over one at the place before.
     let mut changes = vec![0isize; order.len() + 1];
     for (from, block) in order.iter().enumerate() {
@@ -35,31 +45,44 @@ pub fn of(function: Function) -> Option<Vec<Stretch>> {
             changes[end] -= 1;
         }
     }
-    let (mut stretches, mut blocks, mut weight, mut jumps) = (Vec::new(), Vec::new(), 0, 0);
-    for (block, change) in order.into_iter().zip(changes) {
+    let mut remaining: usize = order.iter().map(|block| weights[block]).sum();
+    let (mut runs, mut run, mut weight, mut jumps) = (Vec::new(), Vec::new(), 0, 0);
+    for (&block, change) in order.iter().zip(changes) {
         jumps += change;
         if jumps == 0 && weight >= STRETCH && remaining >= STRETCH {
-            stretches.push(std::mem::take(&mut blocks));
+            runs.push(std::mem::take(&mut run));
             weight = 0;
         }
-        blocks.push(block);
-        let exits = block.successors().into_iter().filter(|successor| !places.contains_key(successor));
-        let added = weights[&block] + exits.map(|exit| weights[&exit]).sum::<usize>();
-        (weight, remaining) = (weight + added, remaining.saturating_sub(added));
+        run.push(block);
+        (weight, remaining) = (weight + weights[&block], remaining - weights[&block]);
     }
-    stretches.push(blocks);
-    let with_exits = |blocks: Vec<_>| {
-        let mut seen = FxHashSet::default();
-        let successors = blocks.iter().copied().flat_map(Block::successors);
-        let exits = successors.filter(|&block| !places.contains_key(&block) && seen.insert(block)).collect();
-        Stretch { blocks, exits }
-    };
-    (stretches.len() > 1).then(|| stretches.into_iter().map(with_exits).collect())
+    runs.push(run);
+    runs
+}
+
+/// The blocks of all exits, each with its place in `order`.
+fn exits<'c>(order: &[Block<'c>], weights: &Weights<'c>) -> FxHashMap<Block<'c>, usize> {
+    let mut lengths = Weights::default();
+    for &block in order.iter().rev() {
+        let rest = block.successors().iter().map(|successor| lengths.get(successor)).sum::<Option<usize>>();
+        let length = rest.map(|rest| rest + weights[&block]).filter(|&length| length <= LONGEST_EXIT);
+        lengths.extend(length.map(|length| (block, length)));
+    }
+    order.iter().copied().zip(0..).filter(|(block, _)| lengths.contains_key(block)).collect()
+}
+
+fn exits_from<'c>(blocks: &[Block<'c>], exits: &FxHashMap<Block<'c>, usize>) -> Vec<Block<'c>> {
+    let (mut reached, mut pending) = (BTreeMap::new(), blocks.to_vec());
+    while let Some(block) = pending.pop() {
+        let is_new = |next: &Block<'c>| exits.get(next).is_some_and(|&place| reached.insert(place, *next).is_none());
+        pending.extend(block.successors().into_iter().filter(is_new));
+    }
+    reached.into_values().collect()
 }
 
 /// The reachable blocks in reverse post-order, with a dead end, such as a failed check, right after its branch.
-fn in_order<'c>(function: Function<'c>, weights: &FxHashMap<Block<'c>, usize>) -> Vec<Block<'c>> {
-    let mut ahead: FxHashMap<Block, usize> = FxHashMap::default();
+fn in_order<'c>(function: Function<'c>, weights: &Weights<'c>) -> Vec<Block<'c>> {
+    let mut ahead = Weights::default();
     for block in post_order(function, |_| 0) {
         let longest = block.successors().iter().filter_map(|successor| ahead.get(successor)).max().copied();
         ahead.insert(block, weights[&block] + longest.unwrap_or(0));
