@@ -11,10 +11,10 @@ use crate::llvm::{Function, Machine, Module, Value};
 /// Whether a conversion needs a part, from its flags, width and length, and its letter.
 type Needs = fn(&[u8], u8) -> bool;
 
-/// The first calls `snprintf` with formats of its own making, so it has to go first.
 const PARTS: [(&str, Needs); 3] = [
     ("__gpuroot_printf_in_pieces", |modifiers, letter| {
-        modifiers.contains(&b'$') || modifiers.contains(&b'L') || letter == b'n'
+        let has_any = |marks: &[u8]| marks.iter().any(|mark| modifiers.contains(mark));
+        has_any(b"$L") || letter == b'n' || b"cs".contains(&letter) && has_any(b".l")
     }),
     ("__gpuroot_printf_float", is_float),
     ("__gpuroot_scanf_float", is_float),
