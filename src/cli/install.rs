@@ -1,41 +1,50 @@
 //! `install`.
 
+use std::num::NonZeroUsize;
 use std::path::{self, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 
-use crate::store::Home;
-use crate::sysroot::{self, Component};
-use crate::target::{Arch, Triple};
-use crate::toolchain::{self, Choices, Llvm, Project, Settings};
-use crate::{driver, link};
+use crate::provision::{self, Archs, Lock, Runtime, Wanted};
+use crate::store::{Home, progress};
+use crate::target::Triple;
+use crate::toolchain::{self, Choices, Project, Settings};
 
-/// Fetch the toolchain and build sysroots
+/// Fetch the toolchain, build sysroots, and repair what is damaged
 ///
-/// Later commands keep to what --clang, --cuda and --source name here.
+/// The nearest gpuroot.toml says what is not named here. Later commands keep to --llvm, --clang, --cuda and --source.
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  gpuroot install\n  gpuroot install nvptx64-nvidia-cuda --arch sm_90\n  gpuroot install --locked"
+)]
 pub struct Install {
     /// nvptx64-nvidia-cuda or amdgcn-amd-amdhsa [default: both]
     #[arg(value_name = "TRIPLE")]
     triples: Vec<Triple>,
     /// Also precompile the runtime for these architectures, or for `all`
     #[arg(long = "arch", value_name = "ARCH,...", value_delimiter = ',')]
-    archs: Vec<String>,
+    archs: Vec<Archs>,
     /// Only these of libc, builtins, libcxx, openmp and the host's offload, with what they need
     #[arg(long = "component", value_name = "NAME,...", value_delimiter = ',')]
-    components: Vec<String>,
-    /// Use the pinned LLVM of this major version, and forget an earlier --clang and --source
+    components: Vec<Runtime>,
+    /// Use the pinned LLVM 22 or 23, and forget an earlier --clang and --source
     #[arg(long, value_name = "MAJOR", conflicts_with = "clang")]
     llvm: Option<String>,
     /// Use this clang, with the libLLVM and lld beside it
     #[arg(long, value_name = "PATH")]
     clang: Option<PathBuf>,
-    /// Use the CUDA toolkit in this folder, or the pinned one of this major version
+    /// Use the CUDA toolkit in this folder, or the pinned CUDA 12 or 13
     #[arg(long, value_name = "PATH|MAJOR")]
     cuda: Option<PathBuf>,
     /// Build from this llvm-project tree
     #[arg(long, value_name = "PATH")]
     source: Option<PathBuf>,
+    /// Compile this many files of a sysroot at once [default: one for each core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Fail unless gpuroot.lock is up to date and covers all that is installed
+    #[arg(long)]
+    locked: bool,
     /// Fail rather than download anything
     #[arg(long)]
     offline: bool,
@@ -43,45 +52,31 @@ pub struct Install {
 
 impl Install {
     pub fn run(self) -> Result<()> {
-        let triples = if self.triples.is_empty() { &Triple::ALL[..] } else { &self.triples };
-        let components = self.device_components()?;
-        let named = self.archs.iter().filter(|name| *name != "all").map(|name| name.parse());
-        let mut archs = named.collect::<Result<Vec<Arch>>>()?;
-        for arch in &archs {
-            ensure!(triples.contains(&arch.triple()), "{arch} needs {}, which is not being installed", arch.triple());
-        }
-        let home = Home::locate()?;
-        let kept = Choices::load(&home)?;
-        let (flags, project) = (self.choices()?, Project::find()?.map(|project| project.choices).unwrap_or_default());
-        let choices = flags.clone().over(kept.clone());
-        let mut settings = Settings::exactly(home, flags.over(Choices::from_env()?).over(project).over(kept.clone()))?;
+        let (home, project, flags) = (Home::locate()?, Project::find()?, self.choices()?);
+        let given = flags.clone().over(Choices::from_env()?);
+        let mut settings = Settings::settle(home, given, project.as_ref())?;
         settings.offline |= self.offline;
+        let wanted = project.as_ref().map_or_else(|| Ok(Wanted::default()), Wanted::by)?;
+        let wanted = wanted.changed(self.triples, self.archs, self.components)?;
 
-        let llvm = toolchain::install(&settings, triples.contains(&Triple::Nvptx))?;
-        for arch in &archs {
-            driver::check_arch(arch, &linkable(&settings, &llvm, arch.triple())?)?;
-        }
-        for &triple in triples {
-            let prefix = sysroot::ensure(&settings, &llvm, triple, &components)?;
-            // A shared install may be read-only, and works without these links.
-            if let Err(error) = prefix.furnish(&llvm) {
-                eprintln!("warning: {error:#}");
+        let checked = |project: &Project| {
+            Lock::read(project).and_then(|lock| lock.check(project, &settings, &wanted).map(|()| lock))
+        };
+        let lock = if self.locked {
+            let missing =
+                || format!("--locked needs a {} here or above\nhint: `gpuroot lock` writes one", Project::FILE);
+            Some(checked(project.as_ref().with_context(missing)?)?)
+        } else {
+            if let Some(Err(error)) = project.as_ref().filter(|project| Lock::file(project).exists()).map(checked) {
+                progress::warn(format_args!("{error:#}"));
             }
-            if self.archs.iter().any(|name| name == "all") {
-                archs.extend(linkable(&settings, &llvm, triple)?);
-            }
+            None
+        };
+        if let Some(jobs) = self.jobs {
+            rayon::ThreadPoolBuilder::new().num_threads(jobs.get()).build_global()?;
         }
-        if self.components.iter().any(|name| name == sysroot::HOST_COMPONENT) {
-            sysroot::host_offload(&settings, &llvm)?;
-        }
-        archs.iter().try_for_each(|arch| link::precompile(&settings, arch))?;
-        if choices == kept { Ok(()) } else { choices.save(&settings.home) }
-    }
-
-    /// The host's runtime is of no use without the device's.
-    fn device_components(&self) -> Result<Vec<Component>> {
-        let parse = |name: &String| if name == sysroot::HOST_COMPONENT { Ok(Component::Openmp) } else { name.parse() };
-        if self.components.is_empty() { Ok(Component::ALL.into()) } else { self.components.iter().map(parse).collect() }
+        provision::install(&settings, &wanted, lock.as_ref())?;
+        if flags == Choices::default() { Ok(()) } else { keep(&settings.home, flags) }
     }
 
     fn choices(&self) -> Result<Choices> {
@@ -95,12 +90,18 @@ impl Install {
     }
 }
 
-/// The architectures that this toolchain can link for.
-fn linkable(settings: &Settings, llvm: &Llvm, triple: Triple) -> Result<Vec<Arch>> {
-    let mut archs = llvm.archs(triple);
-    if triple == Triple::Nvptx {
-        let accepted = toolchain::cuda(settings)?.archs;
-        archs.retain(|arch| accepted.contains(arch));
+/// Keeps `choices` for later commands.
+pub(super) fn keep(home: &Home, choices: Choices) -> Result<()> {
+    let kept = Choices::load(home)?;
+    let new = choices.clone().over(kept.clone());
+    if new != kept {
+        new.save(home)?;
     }
-    Ok(archs)
+    if !Settings::from_env()?.follows(&choices) {
+        progress::warn(format_args!(
+            "later commands here use other tools, which a variable or {} names",
+            Project::FILE
+        ));
+    }
+    Ok(())
 }

@@ -32,9 +32,14 @@ pub struct SourcePackage {
 
 impl SourcePackage {
     /// Looks `package` up in fresh private lists under `dir`: the machine's suites, and on Debian also `suite`.
-    /// Fails where apt does not serve that upstream `version` of it.
-    pub fn find(package: &str, version: &str, suite: Option<&str>, dir: &Path) -> Result<Self> {
-        let sources = source_lines(suite)?;
+    /// Fails where apt does not serve that upstream `version` of it; without one, any will do.
+    pub fn find<'a>(
+        package: &str,
+        version: impl Into<Option<&'a str>>,
+        suite: Option<&str>,
+        dir: &Path,
+    ) -> Result<Self> {
+        let (version, sources) = (version.into(), source_lines(suite)?);
         let work = Workspace::beside(&dir.join(format!("apt-{package}")))?;
         fs_err::create_dir_all(work.dir().join("lists/partial"))?;
         fs_err::write(work.dir().join("sources.list"), sources)?;
@@ -45,7 +50,7 @@ impl SourcePackage {
         let records = process::stdout(apt("apt-cache", work.dir()).args(["showsrc", "--only-source", package]));
         let revision = records.and_then(|records| {
             let revision = revision_of(&records, version).map(str::to_owned);
-            revision.with_context(|| format!("apt does not have {package} {version}"))
+            revision.with_context(|| format!("apt does not have {package} {}", version.unwrap_or("at all")))
         });
         let package = format!("{package}={}", revision.map_err(|error| updated.err().unwrap_or(error))?);
         let uris = process::stdout(apt_get(work.dir()).args(["source", "--only-source", "--print-uris", &package]))?;
@@ -113,10 +118,10 @@ fn is_distribution(target: &str, codename: &str) -> bool {
 }
 
 /// Debian's version, such as `1:22.1.8-1`, of the first record from `showsrc` that packages this upstream version.
-fn revision_of<'a>(records: &'a str, version: &str) -> Option<&'a str> {
+fn revision_of<'a>(records: &'a str, version: Option<&str>) -> Option<&'a str> {
     records.lines().filter_map(|line| line.strip_prefix("Version: ")).find(|revision| {
         let without_epoch = revision.split_once(':').map_or(*revision, |(_, rest)| rest);
-        without_epoch.rsplit_once('-').is_some_and(|(upstream, _)| upstream == version)
+        without_epoch.rsplit_once('-').is_some_and(|(upstream, _)| version.is_none_or(|version| upstream == version))
     })
 }
 
@@ -144,8 +149,8 @@ mod tests {
     #[test]
     fn the_pinned_version_is_taken_and_not_the_newest() {
         let records = "Package: z\nVersion: 1:23.1.14-2\n\nPackage: z\nVersion: 1:23.1.1-2~deb12u1\n";
-        assert_eq!(revision_of(records, "23.1.1"), Some("1:23.1.1-2~deb12u1"));
-        assert_eq!(revision_of(records, "23.1.4"), None);
+        assert_eq!(revision_of(records, Some("23.1.1")), Some("1:23.1.1-2~deb12u1"));
+        assert_eq!(revision_of(records, Some("23.1.4")), None);
     }
 
     #[test]

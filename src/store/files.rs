@@ -206,6 +206,11 @@ pub(super) fn remove_tree(dir: &Path) -> Result<()> {
     }
 }
 
+/// The last part of `path`, as text.
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().display().to_string()
+}
+
 fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

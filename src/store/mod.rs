@@ -19,8 +19,8 @@ pub mod unpack;
 
 pub use document::Document;
 pub use files::{
-    Lock, Workspace, dirs_in, ensure_dir, key, remove_dir, remove_file, sha256, sha256_of, stamp, symlink_atomic,
-    write_atomic, write_with,
+    Lock, Workspace, dirs_in, ensure_dir, file_name, key, remove_dir, remove_file, sha256, sha256_of, stamp,
+    symlink_atomic, write_atomic, write_with,
 };
 pub use home::Home;
 pub use part::{Part, Search, ensure_install};

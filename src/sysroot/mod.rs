@@ -22,7 +22,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 pub use component::Component;
-pub use offload::{HOST_COMPONENT, HostRuntime, host_offload};
+pub use offload::{HOST_COMPONENT, HostRuntime, host_offload, present_host_offload};
 pub use prefix::{Prefix, prefixes_dir, recipe_texts};
 pub use rpc::{CudaServer, cuda_server, rpc_server};
 

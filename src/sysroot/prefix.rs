@@ -142,7 +142,9 @@ impl Staging<'_> {
 
     pub fn publish(&self, triple: Triple, component: Component, sources_digest: &str) -> Result<()> {
         let tree = self.tree(component).root;
-        let receipt = Receipt { built_from: Some(sources_digest.to_owned()), ..Receipt::of_tree(&tree)? };
-        self.prefix.part(triple, component).publish(&tree, &receipt)
+        self.workspace.move_out(|_| {
+            let receipt = Receipt { built_from: Some(sources_digest.to_owned()), ..Receipt::of_tree(&tree)? };
+            self.prefix.part(triple, component).publish(&tree, &receipt)
+        })
     }
 }

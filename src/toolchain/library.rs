@@ -48,7 +48,7 @@ fn archive(settings: &Settings, pin: &LibraryPin) -> Result<PathBuf> {
     let downloads = settings.home.downloads_dir();
     let file = downloads.join(&pin.file);
     if settings.source_mirror.is_none() && !settings.offline && !file.exists() {
-        let from_apt = SourcePackage::find(&pin.apt_package, &pin.version, None, &downloads).and_then(|package| {
+        let from_apt = SourcePackage::find(&pin.apt_package, &*pin.version, None, &downloads).and_then(|package| {
             anyhow::ensure!(package.sha256 == pin.sha256, "apt has another {}", package.file);
             package.download(&file)
         });

@@ -22,13 +22,13 @@ pub use llvm::{Llvm, llvm, locate_clang, present_llvm};
 pub use pins::PackageSet;
 pub use project::Project;
 pub use settings::{CUDA_MAJORS, Choices, LLVM_MAJORS, Settings};
-pub use sources::{sources, sources_digest, sources_id, sources_part, test_sources};
+pub use sources::{pinned_sources, sources, sources_digest, sources_id, sources_part, test_sources};
 
 use crate::store::cache::Key;
 use crate::store::{self, Home, Shared};
 
-/// Checks whatever is adopted, then fetches the rest side by side.
-pub fn install(settings: &Settings, with_cuda: bool) -> Result<Llvm> {
+/// Checks whatever is adopted, and gives the major version of LLVM.
+pub fn check_adopted(settings: &Settings) -> Result<u32> {
     let major = llvm_major(settings)?;
     if settings.cuda.is_some() {
         cuda(settings)?;
@@ -37,15 +37,7 @@ pub fn install(settings: &Settings, with_cuda: bool) -> Result<Llvm> {
         sources::adopt(given, major)?;
         sources::record_state(settings, given)?;
     }
-    std::thread::scope(|scope| {
-        let others = [
-            with_cuda.then(|| scope.spawn(|| cuda(settings).map(drop))),
-            settings.source.is_none().then(|| scope.spawn(|| sources::pinned(settings, major).map(drop))),
-        ];
-        let llvm = llvm(settings)?;
-        others.into_iter().flatten().try_for_each(|job| job.join().expect("installing does not panic"))?;
-        Ok(llvm)
-    })
+    Ok(major)
 }
 
 /// Where the fetched toolchains and sources lie, one folder each.

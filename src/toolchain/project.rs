@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use toml::{Spanned, Value};
 
 use super::settings::Majors;
-use super::{CUDA_MAJORS, Choices, LLVM_MAJORS};
+use super::{CUDA_MAJORS, Choices, LLVM_MAJORS, Settings};
 use crate::store::Document;
 
 const FORMAT: u32 = 1;
@@ -66,6 +66,11 @@ impl Project {
             ..Choices::default()
         };
         Ok(Self { document, choices, triples, architectures, components })
+    }
+
+    /// The text of a new file that names these settings' versions.
+    pub fn text_for(settings: &Settings) -> String {
+        format!("format = {FORMAT}\nllvm = {}\ncuda = {}\n", settings.llvm_major, settings.cuda_major)
     }
 
     /// What `parse` makes of each of `names`. An error gains the line.

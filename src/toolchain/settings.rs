@@ -59,13 +59,17 @@ pub struct Choices {
 
 impl Settings {
     pub fn from_env() -> Result<Self> {
-        let home = Home::locate()?;
-        let given = Choices::from_env()?;
+        let (home, given) = (Home::locate()?, Choices::from_env()?);
         // A parent gpuroot has settled everything, perhaps in another folder.
         if given.llvm_major.is_some() && (given.cuda_major.is_some() || given.cuda.is_some()) {
             return Self::exactly(home, given);
         }
-        let project = Project::find()?.map(|project| project.choices).unwrap_or_default();
+        Self::settle(home, given, Project::find()?.as_ref())
+    }
+
+    /// What flags and variables have `given`, else what the project says, else what `install` kept.
+    pub fn settle(home: Home, given: Choices, project: Option<&Project>) -> Result<Self> {
+        let project = project.map(|project| project.choices.clone()).unwrap_or_default();
         let choices = given.over(project).over(Choices::load(&home)?);
         Self::exactly(home, choices)
     }
@@ -88,6 +92,17 @@ impl Settings {
             conda_mirror: env::CONDA_MIRROR.text(),
             source_mirror: env::SOURCE_MIRROR.text(),
         })
+    }
+
+    /// Whether `choices` would change nothing.
+    pub fn follows(&self, choices: &Choices) -> bool {
+        let is_kept = |chosen: &Option<PathBuf>, path: &Option<PathBuf>| chosen.is_none() || chosen == path;
+        let has_llvm = |major| self.llvm_major == major && self.clang == choices.clang && self.source == choices.source;
+        choices.llvm_major.is_none_or(has_llvm)
+            && choices.cuda_major.is_none_or(|major| self.cuda_major == major && self.cuda.is_none())
+            && is_kept(&choices.clang, &self.clang)
+            && is_kept(&choices.cuda, &self.cuda)
+            && is_kept(&choices.source, &self.source)
     }
 
     /// Makes any gpuroot that `command` starts use the same toolchain, whatever chose it and wherever that one runs.

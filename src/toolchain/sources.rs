@@ -15,11 +15,11 @@ use crate::store::{self, Home, Lock, Part, Receipt, Search, progress};
 pub fn sources(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
     match &settings.source {
         Some(given) => adopt(given, llvm.major),
-        None => pinned(settings, llvm.major),
+        None => pinned_sources(settings, llvm.major),
     }
 }
 
-pub(super) fn pinned(settings: &Settings, major: u32) -> Result<PathBuf> {
+pub fn pinned_sources(settings: &Settings, major: u32) -> Result<PathBuf> {
     unpacked(settings, &PINS.sources[&major], "sources", &PINS.source_parts.runtimes)
 }
 
@@ -59,7 +59,7 @@ pub fn sources_digest(settings: &Settings, major: u32, search: Search) -> Result
         None => {
             let part = sources_part(&settings.home, major);
             part.withdraw_if_damaged(search)?;
-            pinned(settings, major)?;
+            pinned_sources(settings, major)?;
             part.receipt()?
         }
     };
@@ -83,7 +83,12 @@ pub(super) fn record_state(settings: &Settings, given: &Path) -> Result<()> {
             stamps.extend(entry.file_type().is_file().then(|| store::stamp(entry.path())).transpose()?);
         }
     }
-    store::write_atomic(&state_record(settings, given)?, store::key(stamps))
+    let (record, state) = (state_record(settings, given)?, store::key(stamps));
+    if std::fs::read(&record).is_ok_and(|known| known == state.as_bytes()) {
+        Ok(())
+    } else {
+        store::write_atomic(&record, state)
+    }
 }
 
 fn state_record(settings: &Settings, given: &Path) -> Result<PathBuf> {
@@ -131,7 +136,7 @@ fn archive(settings: &Settings, pin: &SourcePin) -> Result<PathBuf> {
         return Ok(from_apt);
     }
     if settings.source_mirror.is_none() && !settings.offline && !downloads.join(&pin.file).exists() {
-        match SourcePackage::find(&pin.apt_package, &pin.version, pin.apt_suite.as_deref(), &downloads) {
+        match SourcePackage::find(&pin.apt_package, &*pin.version, pin.apt_suite.as_deref(), &downloads) {
             Ok(package) if package.file == upstream => return package.download(&from_apt).map(|()| from_apt),
             Ok(package) => progress::status(format_args!("Using LLVM's release archive: apt has {}", package.file)),
             Err(error) => progress::status(format_args!("Using LLVM's release archive: {error:#}")),

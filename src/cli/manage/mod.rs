@@ -1,4 +1,7 @@
-//! `prefix`, `list`, `remove` and `cache`.
+//! The commands that manage what is installed.
+
+mod list;
+mod sharing;
 
 use anyhow::{Result, ensure};
 
@@ -11,12 +14,18 @@ use crate::toolchain::{self, Choices, Settings};
 #[derive(clap::Subcommand)]
 pub enum Manage {
     /// Print the folder that holds the active sysroots
+    #[command(after_help = "Examples:\n  gpuroot prefix")]
     Prefix,
-    /// List what is installed
-    List,
+    List(list::List),
+    /// Check every installed file against its receipt
+    #[command(after_help = "Examples:\n  gpuroot verify")]
+    Verify,
+    Lock(sharing::Lock),
+    Export(sharing::Export),
+    Import(sharing::Import),
     Remove(Remove),
     /// Show, trim or empty the cache of downloads and links
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Examples:\n  gpuroot cache prune")]
     Cache(Cache),
 }
 
@@ -24,46 +33,26 @@ impl Manage {
     pub fn run(self) -> Result<()> {
         match self {
             Self::Prefix => prefix(),
-            Self::List => list(),
+            Self::List(command) => command.run(),
+            Self::Verify => sharing::verify(),
+            Self::Lock(command) => command.run(),
+            Self::Export(command) => command.run(),
+            Self::Import(command) => command.run(),
             Self::Remove(command) => command.run(),
             Self::Cache(command) => command.run(),
         }
     }
 }
 
-pub fn prefix() -> Result<()> {
+fn prefix() -> Result<()> {
     let settings = Settings::from_env()?;
     print_data(Prefix::locate(&settings, &toolchain::llvm(&settings)?)?.root())
-}
-
-/// One line for each toolchain folder, adopted part and sysroot. Nothing is fetched.
-pub fn list() -> Result<()> {
-    let settings = Settings::from_env()?;
-    for dir in store::dirs_in(&toolchain::installs_dir(&settings.home))? {
-        print_data(format!("fetched  {}", dir.file_name().unwrap_or_default().display()))?;
-    }
-    for (name, path) in [("clang", &settings.clang), ("cuda", &settings.cuda), ("source", &settings.source)] {
-        path.iter().try_for_each(|path| print_data(format!("adopted  {name} {}", path.display())))?;
-    }
-    let active = active_prefix(&settings).ok();
-    for root in store::dirs_in(&sysroot::prefixes_dir(&settings.home))? {
-        let is_active = active.as_ref().is_some_and(|prefix| prefix.root() == root);
-        let place =
-            format!("{}{}", root.file_name().unwrap_or_default().display(), if is_active { "" } else { ", unused" });
-        let prefix = Prefix::at(root);
-        for triple in Triple::ALL {
-            let components: Vec<_> = prefix.installed(triple).into_iter().map(|component| component.name()).collect();
-            if !components.is_empty() {
-                print_data(format!("sysroot  {triple}: {} ({place})", components.join(", ")))?;
-            }
-        }
-    }
-    Ok(())
 }
 
 /// Remove sysroots, or everything that gpuroot installed
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
+#[command(after_help = "Examples:\n  gpuroot remove amdgcn-amd-amdhsa\n  gpuroot remove --unused")]
 pub struct Remove {
     /// The sysroots to remove from the active prefix
     #[arg(value_name = "TRIPLE")]
