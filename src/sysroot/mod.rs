@@ -11,9 +11,9 @@ pub mod import;
 mod launcher;
 mod members;
 mod offload;
-mod plan;
+pub mod plan;
 mod prefix;
-mod recipe;
+pub mod recipe;
 mod rpc;
 mod split;
 
