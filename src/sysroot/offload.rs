@@ -1,5 +1,6 @@
 //! The host's side of OpenMP offloading: libomp, and libomptarget with its CUDA and AMDGPU plugins.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -45,8 +46,8 @@ impl HostRuntime {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct Recipe {
     flags: Vec<String>,
     link_flags: Vec<String>,
@@ -54,6 +55,24 @@ struct Recipe {
     plugins: Vec<String>,
     table: Vec<Table>,
     unit: Vec<Unit>,
+    /// Within llvm-project's `llvm/include`.
+    headers: Vec<String>,
+    /// By file within llvm-project's `offload`.
+    mends: BTreeMap<String, Vec<(String, String)>>,
+    files: BTreeMap<String, String>,
+    /// What a major version adds.
+    llvm: BTreeMap<u32, Recipe>,
+}
+
+impl Recipe {
+    fn of(major: u32) -> Result<Self> {
+        let mut shared: Self = toml::from_str(RECIPE)?;
+        let Self { flags, table, unit, headers, mends, files, .. } = shared.llvm.remove(&major).unwrap_or_default();
+        shared.flags.extend(flags);
+        shared.table.extend(table);
+        shared.unit.extend(unit);
+        Ok(Self { headers, mends, files, ..shared })
+    }
 }
 
 #[derive(Deserialize)]
@@ -62,6 +81,8 @@ struct Table {
     r#macro: String,
     source: String,
     definition: String,
+    #[serde(default)]
+    computed: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -82,7 +103,7 @@ pub fn host_offload(settings: &Settings, llvm: &Llvm) -> Result<HostRuntime> {
         progress::status("Building the host's OpenMP runtime");
         fs_err::create_dir(&work)?;
         toolchain::offload_packages(llvm.major).unpack_into(&work, settings)?;
-        let job = Job { llvm, recipe: toml::from_str(RECIPE)?, sources: &sources, work: &work };
+        let job = Job { llvm, recipe: Recipe::of(llvm.major)?, sources: &sources, work: &work };
         job.build().and_then(|()| job.install(staging)).context("cannot build the host's OpenMP runtime")?;
         progress::status(format_args!("Built {HOST_COMPONENT} in {:.1} s", started.elapsed().as_secs_f32()));
         Ok(fs_err::remove_dir_all(work)?)
@@ -152,20 +173,33 @@ impl Job<'_> {
         process::output(link.args(["-o", "lib/libomptarget.so"])).map(drop)
     }
 
-    /// The files that upstream's build generates, and our own source.
+    /// The files that upstream's build generates, and our own.
     fn write_generated(&self) -> Result<()> {
         let write = |name: &str, text: &str| store::write_atomic(&self.work.join(name), text);
         let plugins: String = self.recipe.plugins.iter().map(|name| format!("PLUGIN_TARGET({name})\n")).collect();
         write("Shared/Targets.def", &(plugins + "#undef PLUGIN_TARGET\n"))?;
         let enumerator = Regex::new(r#"Etor<"(\w+)",.*("[^"]*")>"#)?;
-        for Table { file, r#macro, source, definition } in &self.recipe.table {
+        for Table { file, r#macro, source, definition, computed } in &self.recipe.table {
             let text = fs_err::read_to_string(self.sources.join(source))?;
             let body = text.split_once(&format!("def {definition} ")).and_then(|(_, rest)| rest.split_once("\n}"));
             let (body, _) = body.with_context(|| format!("{source} does not define {definition}"))?;
-            let rows = enumerator.captures_iter(body).enumerate();
-            let rows = rows.map(|(value, row)| format!("{macro}({}, {}, {value})\n", &row[1], &row[2]));
+            let plain = enumerator.captures_iter(body).map(|row| format!("{}, {}", &row[1], &row[2]));
+            let rows = plain.chain(computed.iter().map(|name| format!("{name}, \"\""))).enumerate();
+            let rows = rows.map(|(value, row)| format!("{macro}({row}, {value})\n"));
             write(file, &rows.collect::<String>())?;
         }
+        for header in &self.recipe.headers {
+            write(
+                &format!("include/{header}"),
+                &fs_err::read_to_string(self.sources.join("llvm/include").join(header))?,
+            )?;
+        }
+        // A unit looks beside itself first, so it finds these copies.
+        for (file, mends) in &self.recipe.mends {
+            let original = fs_err::read_to_string(self.sources.join("offload").join(file))?;
+            write(file, &mends.iter().fold(original, |text, (from, to)| text.replace(from, to)))?;
+        }
+        self.recipe.files.iter().try_for_each(|(file, text)| write(file, text))?;
         write("no_jit.cpp", NO_JIT)
     }
 

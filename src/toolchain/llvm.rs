@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pins::PINS;
 use super::{LLVM_MAJORS, Settings, adopted_facts, major_minor, remembered};
-use crate::store::{self, process, progress};
+use crate::store::{self, Part, process, progress};
 use crate::target::{Arch, Triple};
 
 #[derive(Clone, Debug)]
@@ -44,7 +44,7 @@ pub fn llvm(settings: &Settings) -> Result<Llvm> {
 /// Like [`llvm`], but fails rather than fetch.
 pub fn present_llvm(settings: &Settings) -> Result<Llvm> {
     let pin = &PINS.llvm[&settings.llvm_major];
-    let is_present = settings.clang.is_some() || pin.dir("llvm", &settings.home).exists();
+    let is_present = settings.clang.is_some() || Part::folder(&pin.dir("llvm", &settings.home)).is_installed();
     ensure!(is_present, "clang {} is not installed", pin.version);
     llvm(settings)
 }
