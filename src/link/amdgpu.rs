@@ -11,7 +11,7 @@ use bytes::Bytes;
 use super::args::Product;
 use super::backend::Backend;
 use super::legalise::{prototypes, sections};
-use super::piece::{self, Piece};
+use super::piece::{self, Outcome, Piece};
 use super::session::Session;
 use super::units::{Grain, Graph, partition};
 use crate::llvm::{Context, Machine, Module, crash};
@@ -32,11 +32,14 @@ pub fn link(
     backend: &Backend,
     module: Option<(&Module, &Machine)>,
     mut pieces: Vec<Piece>,
-) -> Result<Bytes> {
+) -> Result<Outcome> {
     let code = &session.options.code;
     let mut command = Command::new(&session.llvm.lld);
     command.args(if code.product == Product::Relocatable { &["-r"][..] } else { &["-shared", "--no-undefined"] });
-    command.args(["--threads=1", "-o", "image", "/dev/stdin"]).args(&code.lld).args(&code.unknown);
+    command
+        .args(["--threads=1", "--no-demangle", "--error-limit=0", "-o", "image", "/dev/stdin"])
+        .args(&code.lld)
+        .args(&code.unknown);
     // ld.lld takes longer to start than to link, so it starts now and waits for a script that names its inputs.
     let lld = session.start(command.args(code.allow_duplicates.then_some("--allow-multiple-definition")))?;
     if let Some((module, machine)) = module {
@@ -45,9 +48,15 @@ pub fn link(
     let list = piece::write_all(session, &pieces, "o")?;
     let (status, said) = session.timing.phase("ld.lld", || lld.finish(&format!("INPUT({list})")))?;
     let said = piece::name_files(said.trim_end(), &pieces, "o");
+    let undefined_name =
+        |line: &str| Some(line.split_once("error: undefined ")?.1.split_once("symbol: ")?.1.to_owned());
+    let undefined: Vec<_> = said.lines().filter_map(undefined_name).collect();
+    if !undefined.is_empty() {
+        return Ok(Outcome::Undefined(undefined));
+    }
     ensure!(status.success(), "ld.lld failed ({status})\n{said}");
     said.lines().for_each(|line| session.remark(line));
-    session.read_scratch("image")
+    session.read_scratch("image").map(Outcome::Image)
 }
 
 /// `machine` has set itself up by now, which takes milliseconds, so a lone unit uses it again.

@@ -3,6 +3,7 @@
 mod amdgpu;
 pub mod args;
 mod backend;
+mod explain;
 mod exports;
 mod formats;
 pub mod hosted;
@@ -22,6 +23,7 @@ mod renames;
 mod report;
 mod resolve;
 mod session;
+mod suggest;
 mod timing;
 mod units;
 pub mod worker;
@@ -76,8 +78,9 @@ fn link(session: &Session) -> Result<()> {
     if let (Triple::Nvptx, [unknown, ..]) = (triple, &options.code.unknown[..]) {
         bail!("unknown option {unknown}\nhint: `gpuroot link --help` lists the options");
     }
+    options.reproduce.iter().try_for_each(|path| explain::reproduce::write(session, triple, &files, path))?;
     let make = || link_files(session, &prefix, &files);
-    let output = if options.has_side_output || options.save_temps {
+    let output = if options.has_side_output || options.save_temps || options.reports.are_wanted() {
         make()?
     } else {
         let last_stage = if triple == Triple::Nvptx { session.cuda()?.id.as_str() } else { "" };
@@ -129,8 +132,10 @@ fn link_files(session: &Session, prefix: &Prefix, files: &[File]) -> Result<Byte
     let arch = code.arch.clone().map_or_else(|| backend::infer_arch(session, &objects), Ok)?;
     let backend = Backend::new(session, &arch, code)?;
     let renames = Renames::new(code)?;
-    let resolver = session.timing.phase("resolve", || resolve(session, &backend, &renames, objects))?;
-    Program { session, prefix, backend: &backend, renames: &renames }.link(resolver)
+    let mut resolver = session.timing.phase("resolve", || resolve(session, &backend, &renames, objects))?;
+    let output = Program { session, prefix, backend: &backend, renames: &renames }.link(&mut resolver);
+    let explained = explain::write(&session.options.reports, &resolver, output.as_deref().ok());
+    output.and_then(|output| explained.map(|()| output))
 }
 
 /// Each object, with whether it is linked only if it is needed.

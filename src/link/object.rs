@@ -72,6 +72,10 @@ impl Object {
         matches!(self.format, Format::Bitcode { .. })
     }
 
+    pub fn definitions(&self) -> impl Iterator<Item = &str> {
+        self.symbols.iter().filter(|symbol| symbol.role.is_definition()).map(|symbol| symbol.name.as_str())
+    }
+
     /// The names that it needs another object to define.
     pub fn references(&self) -> impl Iterator<Item = &str> {
         self.symbols.iter().filter(|symbol| symbol.role == Role::Undefined).map(|symbol| symbol.name.as_str())

@@ -9,7 +9,12 @@ use anyhow::{Context, Result};
 pub fn write(path: &Path, bytes: &[u8], executable: bool) -> Result<()> {
     let write = || {
         if path == Path::new("-") {
-            return std::io::stdout().write_all(bytes);
+            let mut stdout = std::io::stdout();
+            // A reader that has seen enough, such as `head`, is no error.
+            return match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+                Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+                written => written,
+            };
         }
         // Renaming would replace /dev/null or a pipe.
         if path.metadata().is_ok_and(|existing| !existing.is_file()) {

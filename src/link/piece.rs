@@ -11,6 +11,12 @@ pub struct Piece {
     pub code: Bytes,
 }
 
+pub enum Outcome {
+    Image(Bytes),
+    /// Only the last stage knows which of machine code's references count.
+    Undefined(Vec<String>),
+}
+
 /// Writes the pieces, and gives their files, one a line. nvlink goes by the `extension`.
 pub fn write_all(session: &Session, pieces: &[Piece], extension: &str) -> Result<String> {
     let mut list = String::new();

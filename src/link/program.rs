@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Error, Result, bail};
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
@@ -13,12 +13,13 @@ use super::exports::{self, Exports};
 use super::legalise::{self, prototypes, sections, used};
 use super::merge::{Extent, Merger};
 use super::nvptx::runtime::Runtime;
-use super::nvptx::{self, Compiler, Outcome};
+use super::nvptx::{self, Compiler};
 use super::object::Object;
-use super::piece::Piece;
+use super::piece::{Outcome, Piece};
 use super::renames::Renames;
 use super::resolve::{ObjectId, Resolver};
 use super::session::Session;
+use super::suggest::Suggester;
 use super::{amdgpu, formats, inputs, nvcc, openmp, optimise, report};
 use crate::llvm::{Context, Global, Machine, Module};
 use crate::store::cache::Key;
@@ -36,24 +37,26 @@ pub struct Program<'a> {
 type Precompiled = BTreeMap<ObjectId, Object>;
 
 impl Program<'_> {
-    pub fn link(&self, mut resolver: Resolver) -> Result<Bytes> {
+    pub fn link(&self, resolver: &mut Resolver) -> Result<Bytes> {
         let Self { session, backend, .. } = *self;
-        self.check_objects(&resolver)?;
+        self.check_objects(resolver)?;
         let has_bitcode = resolver.included_objects().any(|(_, object)| object.is_bitcode());
         if !has_bitcode && matches!(self.product(), Product::Image | Product::Relocatable) {
             return match backend.triple() {
-                Triple::Nvptx => self.join_cubins(&resolver, Vec::new(), None),
-                Triple::Amdgpu => amdgpu::link(session, backend, None, given_pieces(&resolver)),
+                Triple::Nvptx => self.join_cubins(resolver, Vec::new(), None),
+                Triple::Amdgpu => {
+                    self.image(amdgpu::link(session, backend, None, given_pieces(resolver))?, resolver, None)
+                }
             };
         }
         // The process ends with the link, and freeing these takes time.
         let machine = ManuallyDrop::new(backend.machine(session)?);
         let context = ManuallyDrop::new(Context::default());
-        let extent = self.extent(&resolver);
+        let extent = self.extent(resolver);
         let mut merger = Merger::new(&context, &machine, &backend.arch, self.renames, extent);
-        let mut precompiled = self.gather(&mut merger, &mut resolver)?;
+        let mut precompiled = self.gather(&mut merger, resolver)?;
         // The set of objects is now final.
-        self.check_objects(&resolver)?;
+        self.check_objects(resolver)?;
         let mut module = ManuallyDrop::new(merger.module);
         self.renames.define_synonyms(&module);
         if extent == Extent::AsGiven {
@@ -63,24 +66,27 @@ impl Program<'_> {
 
         let salt =
             if self.product() == Product::Relocatable { Key::of(&module.to_bitcode()).short() } else { String::new() };
-        session.timing.phase("legalise", || self.legalise(&module, &machine, &resolver, &precompiled, &salt))?;
+        session.timing.phase("legalise", || self.legalise(&module, &machine, resolver, &precompiled, &salt))?;
         let unfinished = session
             .timing
-            .phase("optimise program", || self.optimise(&mut module, &machine, &resolver, &mut precompiled))?;
+            .phase("optimise program", || self.optimise(&mut module, &machine, resolver, &mut precompiled))?;
         if self.product() == Product::Bitcode {
             return Ok(module.to_bitcode().into());
         }
-        self.check_references(&module, &resolver)?;
+        self.check_references(&module, resolver)?;
         session.save_temp("optimised.bc", || module.to_bitcode())?;
 
         match backend.triple() {
             Triple::Nvptx => {
-                self.emit_nvptx(&module, Compiler { session, backend, unfinished, salt: &salt }, &resolver, precompiled)
+                self.emit_nvptx(&module, Compiler { session, backend, unfinished, salt: &salt }, resolver, precompiled)
             }
             Triple::Amdgpu if self.product() == Product::Assembly => {
                 amdgpu::compile(session, backend, &machine, &module, "the program")
             }
-            Triple::Amdgpu => amdgpu::link(session, backend, Some((&module, &machine)), given_pieces(&resolver)),
+            Triple::Amdgpu => {
+                let outcome = amdgpu::link(session, backend, Some((&module, &machine)), given_pieces(resolver))?;
+                self.image(outcome, resolver, Some(&context))
+            }
         }
     }
 
@@ -214,7 +220,7 @@ impl Program<'_> {
         if undefined.is_empty() || self.product() == Product::Relocatable || !module.assembly().is_empty() {
             return Ok(());
         }
-        Err(report::undefined(resolver, undefined, Some(module.context())))
+        Err(self.undefined(resolver, undefined, Some(module.context())))
     }
 
     fn emit_nvptx(
@@ -247,10 +253,20 @@ impl Program<'_> {
         if self.session.options.nvcc.is_caller {
             return nvcc::join(self.session, pieces);
         }
-        match self.session.timing.phase("nvlink", || nvptx::join(self.session, self.backend, pieces))? {
+        let outcome = self.session.timing.phase("nvlink", || nvptx::join(self.session, self.backend, pieces))?;
+        self.image(outcome, resolver, context)
+    }
+
+    fn image(&self, outcome: Outcome, resolver: &Resolver, context: Option<&Context>) -> Result<Bytes> {
+        match outcome {
             Outcome::Image(image) => Ok(image),
-            Outcome::Undefined(names) => Err(report::undefined(resolver, names, context)),
+            Outcome::Undefined(names) => Err(self.undefined(resolver, names, context)),
         }
+    }
+
+    fn undefined(&self, resolver: &Resolver, names: Vec<String>, context: Option<&Context>) -> Error {
+        let suggester = Suggester::new(&self.prefix.lib_dir(self.backend.triple()), &self.session.llvm);
+        report::undefined(resolver, names, context, &suggester)
     }
 }
 

@@ -7,6 +7,7 @@ use super::inputs::{self, Member};
 use super::legalise::late_calls;
 use super::object::{Object, Origin, demangle};
 use super::resolve::Resolver;
+use super::suggest::Suggester;
 use crate::llvm::{Context, Value};
 use crate::target::Triple;
 use crate::toolchain::Llvm;
@@ -69,7 +70,12 @@ pub fn duplicates(resolver: &Resolver) -> Error {
 }
 
 /// `context` is there if LLVM is loaded, which it is whenever bitcode is among the objects.
-pub fn undefined(resolver: &Resolver, mut names: Vec<String>, context: Option<&Context>) -> Error {
+pub fn undefined(
+    resolver: &Resolver,
+    mut names: Vec<String>,
+    context: Option<&Context>,
+    suggester: &Suggester,
+) -> Error {
     names.sort_unstable();
     names.dedup();
     let describe = |name: &String| {
@@ -80,7 +86,8 @@ pub fn undefined(resolver: &Resolver, mut names: Vec<String>, context: Option<&C
         if places.next().is_some() {
             text += "\n  and by more objects";
         }
-        text.extend(reason(name).map(|reason| format!("\nhint: {reason}")));
+        let hint = reason(name).map(str::to_owned).or_else(|| suggester.hint(resolver, name));
+        text.extend(hint.map(|hint| format!("\nhint: {hint}")));
         text
     };
     join(names.iter().take(MOST_ERRORS).map(describe).collect(), names.len())
@@ -89,8 +96,8 @@ pub fn undefined(resolver: &Resolver, mut names: Vec<String>, context: Option<&C
 /// What a device object defines, in the words of [`undefined`]. One that cannot be read defines nothing.
 pub fn defined_names(bytes: &Bytes, llvm: &Llvm) -> Vec<String> {
     let member = Member { name: "a device image".to_owned(), bytes: bytes.clone(), origin: Origin::User };
-    let symbols = inputs::read_object(member, true, llvm).into_iter().flatten().flat_map(|object| object.symbols);
-    symbols.filter(|symbol| symbol.role.is_definition()).map(|symbol| demangle(&symbol.name)).collect()
+    let object = inputs::read_object(member, true, llvm).ok().flatten();
+    object.iter().flat_map(Object::definitions).map(demangle).collect()
 }
 
 /// Reads the object again, as inlining has blurred in the merged module who asked for what.

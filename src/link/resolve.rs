@@ -16,6 +16,8 @@ pub struct Resolver {
     pub included: Vec<ObjectId>,
     /// Symbols with two strong definitions: the name, the first object and the second.
     pub duplicates: Vec<(String, ObjectId, ObjectId)>,
+    /// For each member that was extracted, the symbol that it was needed for.
+    pub extracted_for: FxHashMap<ObjectId, String>,
     is_included: Vec<bool>,
     table: FxHashMap<String, Entry>,
 }
@@ -44,7 +46,6 @@ impl Resolver {
     /// Adds an object. A `lazy` one joins the link only when one of its definitions is needed.
     pub fn add(&mut self, object: Object, lazy: bool) {
         let id = self.objects.len();
-        let mut needed = !lazy;
         // libc wraps the driver's `malloc` for the sake of `realloc`. A program without `realloc` keeps the driver's.
         let yields_to_driver = |symbol: &Symbol| {
             symbol.role == Role::Weak
@@ -57,13 +58,15 @@ impl Resolver {
             let entry = self.table.entry(symbol.name.clone()).or_default();
             match entry.state {
                 State::Optional => entry.state = State::Lazy(id),
-                State::Undefined => needed = true,
+                State::Undefined => {
+                    self.extracted_for.entry(id).or_insert_with(|| symbol.name.clone());
+                }
                 State::Lazy(_) | State::Defined(..) => {}
             }
         }
         self.objects.push(object);
         self.is_included.push(false);
-        if needed {
+        if !lazy || self.extracted_for.contains_key(&id) {
             self.include(id);
         }
     }
@@ -71,6 +74,7 @@ impl Resolver {
     /// Adds a strong reference that no object's table lists.
     pub fn require(&mut self, name: &str) {
         if let Some(id) = refer(self.table.entry(name.to_owned()).or_default()) {
+            self.extracted_for.entry(id).or_insert_with(|| name.to_owned());
             self.include(id);
         }
     }
@@ -92,6 +96,7 @@ impl Resolver {
             let references = self.objects[id].symbols.iter().enumerate().skip(next);
             for (index, symbol) in references.filter(|(_, symbol)| symbol.role == Role::Undefined) {
                 if let Some(needed) = self.table.get_mut(&symbol.name).and_then(refer) {
+                    self.extracted_for.entry(needed).or_insert_with(|| symbol.name.clone());
                     pending.extend([(id, index + 1), (needed, 0)]);
                     break;
                 }
@@ -142,6 +147,10 @@ impl Resolver {
     /// Whether a loader may look `name` up in the image.
     pub fn is_public(&self, name: &str) -> bool {
         self.table.get(name).is_some_and(|entry| entry.needs_name && entry.visibility != Some(Visibility::Hidden))
+    }
+
+    pub fn is_included(&self, id: ObjectId) -> bool {
+        self.is_included[id]
     }
 
     pub fn included_objects(&self) -> impl Iterator<Item = (ObjectId, &Object)> {

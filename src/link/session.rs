@@ -7,6 +7,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use anstream::eprintln;
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 

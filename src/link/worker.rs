@@ -8,6 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
+use anstream::{eprintln, print, println};
 use anyhow::{Context, Result, bail};
 
 use super::args::{self, Options, Request};
@@ -15,6 +16,7 @@ use super::jobs::{self, Jobs};
 use super::session::Session;
 use crate::env;
 use crate::llvm::crash;
+use crate::store::interrupt::{Scratch, Unfinished};
 use crate::target::Arch;
 use crate::toolchain::Settings;
 
@@ -61,7 +63,7 @@ fn link_in_child(arguments: &[OsString]) -> Result<()> {
 
 /// Gives the child's status, and why it failed.
 fn run_child(task: &str, arguments: &[OsString], settings: Option<&Settings>) -> Result<(ExitStatus, String)> {
-    let scratch = tempfile::Builder::new().prefix("gpuroot-").tempdir().context("cannot create a temporary folder")?;
+    let scratch = Scratch::new()?;
     let mut order = OsString::from(format!("{task}:"));
     order.push(std::path::absolute(scratch.path())?);
     let mut child = Command::new(std::env::current_exe()?);
@@ -87,6 +89,8 @@ fn work(task: &str, arguments: Vec<OsString>, scratch: &Path) -> Result<()> {
 }
 
 fn carry_out(task: &str, mut options: Options, make: Option<jobserver::Client>, scratch: &Path) -> Result<()> {
+    // The parent passes a signal on to this process, and this passes it on to ptxas.
+    let _unfinished = Unfinished::new(scratch);
     if task == ISOLATE {
         options.output = scratch.join("unwanted");
         options.save_temps = false;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use anstream::eprint;
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use jobserver::Client;

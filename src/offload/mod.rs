@@ -17,9 +17,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anstream::{eprintln, println};
+use anyhow::{Result, bail};
 
 use crate::link;
+use crate::store::interrupt::Scratch;
 use crate::store::process;
 use crate::toolchain::{self, Llvm, Settings};
 use binary::Model;
@@ -49,8 +51,7 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<()> {
     }
     let settings = Settings::from_env()?;
     let mut objects = inputs::find(&options, &settings)?;
-    let temporary =
-        tempfile::Builder::new().prefix("gpuroot-").tempdir().context("cannot create a temporary folder")?;
+    let temporary = Scratch::new()?;
     let scratch = match options.save_temps && !objects.is_empty() {
         true => link::folder_for_temps(&options.output)?,
         false => std::path::absolute(temporary.path())?,

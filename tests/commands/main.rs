@@ -11,6 +11,7 @@ mod host_runtime;
 mod install;
 mod link_amdgpu;
 mod link_errors;
+mod link_explained;
 mod link_limits;
 mod link_options;
 mod loader;

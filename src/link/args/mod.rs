@@ -33,7 +33,26 @@ pub struct Options {
     pub time: bool,
     /// The last stage prints a report or writes a second file, so it has to run.
     pub has_side_output: bool,
+    pub reports: Reports,
+    pub reproduce: Option<PathBuf>,
+    /// The arguments that mean the same on any machine: all that name no file or folder.
+    pub portable: Vec<String>,
     pub nvcc: Nvcc,
+}
+
+/// What to tell about the link. A file may be `-`, for stdout.
+#[derive(Debug, Default, PartialEq)]
+pub struct Reports {
+    pub map: Option<PathBuf>,
+    pub extractions: Option<PathBuf>,
+    pub objects: bool,
+    pub symbols: Vec<String>,
+}
+
+impl Reports {
+    pub fn are_wanted(&self) -> bool {
+        *self != Self::default()
+    }
 }
 
 /// What matters when the linker stands in for nvlink under nvcc.

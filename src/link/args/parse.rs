@@ -11,7 +11,14 @@ use crate::response;
 pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
     let options = Options { output: "a.out".into(), ..Options::default() };
     let mut files = response::Reader::default();
-    let mut parser = Parser { rest: expand(&mut files, arguments)?, files, options, whole_archive: false, lazy: false };
+    let mut parser = Parser {
+        rest: expand(&mut files, arguments)?,
+        files,
+        options,
+        whole_archive: false,
+        lazy: false,
+        named_files: false,
+    };
     while let Some(argument) = parser.rest.pop_front() {
         match argument.as_str() {
             "--help" | "-help" | "--help-hidden" | "-h" => return Ok(Request::Help),
@@ -23,6 +30,11 @@ pub fn parse(arguments: Vec<OsString>) -> Result<Request> {
             }
         }
     }
+    let explains = parser.options.reports.are_wanted() || parser.options.reproduce.is_some();
+    ensure!(
+        !(explains && parser.options.nvcc.is_caller),
+        "under nvcc there is no -Map, --why-extract, --trace or --reproduce"
+    );
     let only_verbose = parser.options.inputs.is_empty() && parser.options.verbose;
     Ok(if only_verbose { Request::Version } else { Request::Link(Box::new(parser.options)) })
 }
@@ -46,6 +58,8 @@ struct Parser {
     options: Options,
     whole_archive: bool,
     lazy: bool,
+    /// The last option was about files or folders.
+    named_files: bool,
 }
 
 impl Parser {
@@ -60,9 +74,12 @@ impl Parser {
         self.option(argument)?;
         let name = argument.trim_start_matches('-').split('=').next();
         let is_nvlinks = argument != "--time" && NVLINKS.split_whitespace().any(|known| Some(known) == name);
+        let words = [argument.to_owned()].into_iter().chain(next.filter(|_| self.rest.len() < left));
+        if !std::mem::take(&mut self.named_files) {
+            self.options.portable.extend(words.clone());
+        }
         if is_nvlinks || counts(&self.options) != before {
-            let value = next.filter(|_| self.rest.len() < left);
-            self.options.nvcc.line.extend([argument.to_owned()].into_iter().chain(value));
+            self.options.nvcc.line.extend(words);
         }
         Ok(())
     }
@@ -88,8 +105,12 @@ impl Parser {
     fn flag(&mut self, name: &str, argument: &str) -> Result<bool> {
         let (options, code) = (&mut self.options, |options: &mut Options, product| options.code.product = product);
         match name {
-            "whole-archive" | "no-whole-archive" => self.whole_archive = name == "whole-archive",
-            "start-lib" | "end-lib" => self.lazy = name == "start-lib",
+            "whole-archive" | "no-whole-archive" => {
+                (self.whole_archive, self.named_files) = (name == "whole-archive", true)
+            }
+            "start-lib" | "end-lib" => (self.lazy, self.named_files) = (name == "start-lib", true),
+            "M" | "print-map" => options.reports.map = Some("-".into()),
+            "t" | "trace" => options.reports.objects = true,
             "r" | "relocatable" | "relocatable-link" => code(options, Product::Relocatable),
             "lto-emit-llvm" => code(options, Product::Bitcode),
             "lto-emit-asm" | "emit-ptx" => code(options, Product::Assembly),
@@ -184,19 +205,37 @@ impl Parser {
         Ok(true)
     }
 
-    /// Applies an option with a value, which is `attached` or comes next, if `name` is one.
-    fn setting(&mut self, name: &str, attached: Option<&str>) -> Result<bool> {
-        let mut value = || attached.map(str::to_owned).or_else(|| self.rest.pop_front()).context("it needs a value");
-        let options = &mut self.options;
+    /// Applies an option whose value is a file or a folder, if `name` is one.
+    fn file_setting(&mut self, name: &str, attached: Option<&str>) -> Result<bool> {
+        let mut value = || take_value(&mut self.rest, attached);
         match name {
-            "o" | "output" | "output-file" => options.output = value()?.into(),
-            "L" | "library-path" => options.search_path.push(value()?.into()),
+            "o" | "output" | "output-file" => self.options.output = value()?.into(),
+            "L" | "library-path" => value().map(|dir| self.options.search_path.push(dir.into()))?,
             "l" | "library" => {
-                for library in value()?.split(',') {
-                    self.input(InputName::Library(library.to_owned()));
-                }
+                value()?.split(',').for_each(|library| self.input(InputName::Library(library.to_owned())));
             }
             "options-file" | "optf" => value().and_then(|files| self.read_options_files(&files))?,
+            "cuda-path" => self.options.cuda_path = Some(value()?.into()),
+            "ptxas-path" => self.options.ptxas_dir = Some(value()?.into()),
+            "Map" => self.options.reports.map = Some(value()?.into()),
+            "why-extract" => self.options.reports.extractions = Some(value()?.into()),
+            "reproduce" => self.options.reproduce = Some(value()?.into()),
+            // clang names LLVM's own LTO plugin, and the rest are for NVIDIA's LTO or a dynamic loader.
+            "plugin" | "nvvmpath" | "rpath" | "rpath-link" | "sysroot" => value().map(drop)?,
+            _ => return Ok(false),
+        }
+        self.named_files = true;
+        Ok(true)
+    }
+
+    /// Applies an option with a value, which is `attached` or comes next, if `name` is one.
+    fn setting(&mut self, name: &str, attached: Option<&str>) -> Result<bool> {
+        if self.file_setting(name, attached)? {
+            return Ok(true);
+        }
+        let mut value = || take_value(&mut self.rest, attached);
+        let options = &mut self.options;
+        match name {
             "arch" => {
                 // nvcc names these when the link is to give NVVM IR or PTX.
                 let name = value()?;
@@ -208,8 +247,7 @@ impl Parser {
             "u" | "undefined" => options.code.undefined.push(value()?),
             "wrap" => options.code.wrap.push(value()?),
             "defsym" => options.code.defsym.push(parse_defsym(&value()?)?),
-            "cuda-path" => options.cuda_path = Some(value()?.into()),
-            "ptxas-path" => options.ptxas_dir = Some(value()?.into()),
+            "y" | "trace-symbol" => options.reports.symbols.push(value()?),
             "threads" | "thinlto-jobs" => options.threads = parse_threads(&value()?)?,
             "lto-newpm-passes" => options.code.passes = Some(value()?),
             "mllvm" => value().map(|option| self.llvm_option(&option))?,
@@ -244,18 +282,13 @@ impl Parser {
                 options.code.lld.push(format!("--{}={}", if name == "e" { "entry" } else { name }, value()?));
             }
 
-            // clang names LLVM's own LTO plugin, and the rest tune NVIDIA's LTO or a dynamic loader.
-            "plugin"
-            | "lto-partitions"
-            | "nvvmpath"
+            // These tune other linkers' LTO and messages.
+            "lto-partitions"
             | "Xnvvm"
             | "Ofc"
             | "Ofast-compile"
             | "split-compile"
             | "split-compile-extended"
-            | "rpath"
-            | "rpath-link"
-            | "sysroot"
             | "error-limit" => value().map(drop)?,
             _ => return refuse_unsupported(name).map(|()| false),
         }
@@ -298,6 +331,10 @@ impl Parser {
             _ => self.options.code.llvm.push(option.to_owned()),
         }
     }
+}
+
+fn take_value(rest: &mut VecDeque<String>, attached: Option<&str>) -> Result<String> {
+    attached.map(str::to_owned).or_else(|| rest.pop_front()).context("it needs a value")
 }
 
 fn refuse_unsupported(name: &str) -> Result<()> {

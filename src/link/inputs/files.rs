@@ -15,7 +15,7 @@ use crate::store::mapped;
 
 /// An object, or an archive of them.
 pub struct File {
-    name: String,
+    pub path: PathBuf,
     content: Content,
     /// Its objects are linked only if they are needed.
     pub lazy: bool,
@@ -27,7 +27,6 @@ enum Content {
     /// An archive of the sysroot. It is large and seldom changes, so a cache key holds its `identity`, and a link
     /// reads only the parts that it needs.
     Runtime {
-        path: PathBuf,
         identity: [i64; 6],
         bytes: Bytes,
     },
@@ -92,28 +91,31 @@ fn file_name(library: &str) -> String {
 
 impl File {
     fn read(input: &Input, path: &Path, prefix: Option<&Path>) -> Result<Self> {
-        let name = path.display().to_string();
-        let content = Content::read(path, prefix).with_context(|| format!("cannot read {name}"))?;
+        let content = Content::read(path, prefix).with_context(|| format!("cannot read {}", path.display()))?;
         let lazy = if matches!(content, Content::Object(_)) { input.lazy } else { !input.whole_archive };
-        Ok(Self { name, content, lazy })
+        Ok(Self { path: path.to_owned(), content, lazy })
     }
 
     pub fn is_archive(&self) -> bool {
         !matches!(self.content, Content::Object(_))
     }
 
+    pub fn is_runtime(&self) -> bool {
+        matches!(self.content, Content::Runtime { .. })
+    }
+
     pub fn members(&self) -> Result<Vec<Member>> {
-        let member =
-            |(name, bytes): (String, Bytes), origin| Member { name: format!("{}({name})", self.name), bytes, origin };
+        let (path, file) = (&self.path, self.path.display());
+        let member = |(name, bytes): (String, Bytes), origin| Member { name: format!("{file}({name})"), bytes, origin };
         Ok(match &self.content {
             Content::Object(bytes) => {
-                vec![Member { name: self.name.clone(), bytes: bytes.clone(), origin: Origin::User }]
+                vec![Member { name: file.to_string(), bytes: bytes.clone(), origin: Origin::User }]
             }
             Content::Archive(members) => members.iter().map(|each| member(each.clone(), Origin::User)).collect(),
-            Content::Runtime { path, bytes, .. } => {
+            Content::Runtime { bytes, .. } => {
                 let cold = fs_err::read_to_string(cold_list(path))?;
                 let cold: FxHashSet<&str> = cold.lines().collect();
-                let members = archive::members(path, bytes).with_context(|| format!("cannot read {}", self.name))?;
+                let members = archive::members(path, bytes).with_context(|| format!("cannot read {file}"))?;
                 let origin = |name: &str| if cold.contains(name) { Origin::ColdRuntime } else { Origin::HotRuntime };
                 members.into_iter().map(|(name, bytes)| member((name.clone(), bytes), origin(&name))).collect()
             }
@@ -135,7 +137,7 @@ impl Content {
             let state = file.metadata()?;
             let (inode, size) = (state.ino() as i64, state.len() as i64);
             let identity = [inode, size, state.mtime(), state.mtime_nsec(), state.ctime(), state.ctime_nsec()];
-            return Ok(Self::Runtime { path: path.to_owned(), identity, bytes: mapped::map(&file)? });
+            return Ok(Self::Runtime { identity, bytes: mapped::map(&file)? });
         }
         // A copy, so that what is hashed is what is linked even if a build rewrites the file meanwhile.
         let bytes = Bytes::from(std::fs::read(path)?);
@@ -154,7 +156,7 @@ impl Hash for File {
         match &self.content {
             Content::Object(bytes) => bytes.hash(state),
             Content::Archive(members) => members.hash(state),
-            Content::Runtime { path, identity, .. } => (path, identity).hash(state),
+            Content::Runtime { identity, .. } => (&self.path, identity).hash(state),
         }
     }
 }

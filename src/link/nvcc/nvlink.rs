@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 
+use anstream::eprint;
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 

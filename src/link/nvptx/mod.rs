@@ -9,7 +9,7 @@ pub mod runtime;
 use anyhow::Result;
 use bytes::Bytes;
 
-pub use nvlink::{Outcome, join};
+pub use nvlink::join;
 
 use super::backend::Backend;
 use super::hosted::{self, inlining};

@@ -3,19 +3,12 @@
 use std::process::Command;
 
 use anyhow::{Result, bail};
-use bytes::Bytes;
 
 use super::ptxas;
 use crate::link::args::Product;
 use crate::link::backend::Backend;
-use crate::link::piece::{self, Piece};
+use crate::link::piece::{self, Outcome, Piece};
 use crate::link::session::Session;
-
-pub enum Outcome {
-    Image(Bytes),
-    /// Only nvlink knows which of machine code's references a kernel can reach.
-    Undefined(Vec<String>),
-}
 
 pub fn join(session: &Session, backend: &Backend, mut pieces: Vec<Piece>) -> Result<Outcome> {
     if pieces.is_empty() {

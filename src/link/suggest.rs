@@ -1,0 +1,58 @@
+//! Where an undefined symbol may be found.
+
+use std::path::Path;
+
+use super::inputs;
+use super::object::{Object, Origin, demangle};
+use super::resolve::Resolver;
+use crate::toolchain::Llvm;
+
+pub struct Suggester {
+    /// The members of the installed archives, each with the flag that links its archive.
+    runtime: Vec<(String, Object)>,
+}
+
+impl Suggester {
+    /// An archive that cannot be read suggests nothing.
+    pub fn new(lib_dir: &Path, llvm: &Llvm) -> Self {
+        let mut runtime = Vec::new();
+        for file in inputs::read_runtime(lib_dir).unwrap_or_default() {
+            let stem = file.path.file_stem().unwrap_or_default().to_string_lossy();
+            let members = file.members().into_iter().flatten();
+            let objects = members.filter_map(|member| inputs::read_object(member, true, llvm).ok()?);
+            runtime.extend(objects.map(|object| (stem.replacen("lib", "-l", 1), object)));
+        }
+        Self { runtime }
+    }
+
+    pub fn hint(&self, resolver: &Resolver, name: &str) -> Option<String> {
+        const LIBCXX: &str = "-lc++";
+        let definer = self.runtime.iter().find(|(_, object)| object.definitions().any(|each| each == name));
+        // libc++ is built on first use, so it may not be there to ask.
+        let is_libcxxs =
+            ["std::", "operator new", "operator delete"].iter().any(|start| demangle(name).starts_with(start));
+        let guess = (is_libcxxs && !self.runtime.iter().any(|(flag, _)| flag == LIBCXX)).then_some(LIBCXX);
+        match definer.map(|(flag, _)| flag.as_str()).or(guess) {
+            Some(LIBCXX) => Some(format!("add {LIBCXX}, or link with `gpuroot c++`")),
+            Some(flag) => Some(format!("add {flag}")),
+            None => near_miss(resolver, name),
+        }
+    }
+}
+
+/// A definition of the user's whose name is a slip away: in one letter, in `extern "C"`, or in its parameters.
+fn near_miss(resolver: &Resolver, name: &str) -> Option<String> {
+    let without_parameters = |name: &str| demangle(name).split('(').next().map(str::to_owned);
+    let wanted = without_parameters(name);
+    let is_near = |other: &&str| {
+        let is_one_slip = other.len().abs_diff(name.len()) <= 2 && strsim::osa_distance(name, other) == 1;
+        *other != name && (is_one_slip || other.eq_ignore_ascii_case(name) || without_parameters(other) == wanted)
+    };
+    let mut users = resolver.objects.iter().filter(|object| object.origin == Origin::User);
+    let (object, other) = users.find_map(|object| Some((object, object.definitions().find(is_near)?)))?;
+    let linkage = match other.starts_with("_Z") == name.starts_with("_Z") {
+        true => "",
+        false => "; only one of them is extern \"C\"",
+    };
+    Some(format!("{} defines {}{linkage}", object.name, demangle(other)))
+}
