@@ -41,7 +41,7 @@ pub static ZLIB: LazyLock<PathBuf> = LazyLock::new(|| {
     let dir = downloads.join("zlib");
     let unpack = |staging: &Path| {
         let archive = staging.join("upstream");
-        SourcePackage::find("zlib", "1.2.13.dfsg", None, &downloads)?.download(&archive)?;
+        SourcePackage::find("zlib", None, None, &downloads)?.download(&archive)?;
         Scratch::new().command("tar", &format!("-xf {archive:?} --strip-components=1 -C {staging:?}")).succeeds();
         Ok(())
     };

@@ -26,7 +26,7 @@ pub struct Runtime<'a> {
 
 impl<'a> Runtime<'a> {
     pub fn new(session: &'a Session, prefix: &Prefix, arch: &Arch) -> Result<Self> {
-        let installed = Cache::at(prefix.root().join("precompiled").join(arch.name()));
+        let installed = Cache::at(prefix.precompiled_dir().join(arch.name()));
         Ok(Self { session, backend: Backend::new(session, arch, &CodeOptions::default())?, installed })
     }
 
