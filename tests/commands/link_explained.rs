@@ -77,7 +77,7 @@ fn a_reproducer_links_to_the_same_bytes_without_the_inputs() {
 #[test]
 fn an_undefined_symbol_gets_the_flag_or_the_near_miss() {
     let s = Scratch::new();
-    s.write("wave.c", "double tan(double); double (*volatile wave)(double) = tan;");
+    s.write("wave.c", "double tan(double); [[gnu::visibility(\"default\")]] double (*wave)(double) = tan;");
     s.write("heap.cpp", "int *volatile cell; int main() { cell = new int; }");
     for gpu in ["-march=sm_90", "-mcpu=gfx90a", "-mcpu=gfx90a -fno-lto"] {
         s.ok(&format!("cc {gpu} -c wave.c"));
