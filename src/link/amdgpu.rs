@@ -40,6 +40,7 @@ pub fn link(
         .args(["--threads=1", "--no-demangle", "--error-limit=0", "-o", "image", "/dev/stdin"])
         .args(&code.lld)
         .args(&code.unknown);
+    command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
     // ld.lld takes longer to start than to link, so it starts now and waits for a script that names its inputs.
     let lld = session.start(command.args(code.allow_duplicates.then_some("--allow-multiple-definition")))?;
     if let Some((module, machine)) = module {
@@ -54,6 +55,8 @@ pub fn link(
     if !undefined.is_empty() {
         return Ok(Outcome::Undefined(undefined));
     }
+    // What it prints when it crashes is a stack dump.
+    ensure!(status.code().is_some(), "ld.lld crashed ({status})");
     ensure!(status.success(), "ld.lld failed ({status})\n{said}");
     said.lines().for_each(|line| session.remark(line));
     session.read_scratch("image").map(Outcome::Image)

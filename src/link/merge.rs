@@ -73,6 +73,17 @@ impl<'a, 'c> Merger<'a, 'c> {
         }
     }
 
+    /// The optimiser takes valid IR on trust.
+    pub fn verify(&self, resolver: &Resolver) -> Result<()> {
+        let Err(error) = self.module.verify() else { return Ok(()) };
+        for (_, object) in resolver.included_objects().filter(|(id, _)| self.merged.contains(id)) {
+            let failure = format!("cannot read {}", object.name);
+            let verify = || self.module.context().parse(&object.bytes)?.verify();
+            crash::reported_as(&failure, verify).context(failure.clone())?;
+        }
+        Err(error)
+    }
+
     /// The included bitcode that belongs in the module and is not there yet, in link order.
     fn next_batch(&mut self, resolver: &Resolver, late: &[String]) -> Vec<ObjectId> {
         let must_merge = |object: &Object| match object.format {

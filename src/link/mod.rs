@@ -133,7 +133,7 @@ fn link_files(session: &Session, prefix: &Prefix, files: &[File]) -> Result<Byte
     let backend = Backend::new(session, &arch, code)?;
     let renames = Renames::new(code)?;
     let mut resolver = session.timing.phase("resolve", || resolve(session, &backend, &renames, objects))?;
-    let output = Program { session, prefix, backend: &backend, renames: &renames }.link(&mut resolver);
+    let output = Program { session, prefix, files, backend: &backend, renames: &renames }.link(&mut resolver);
     let explained = explain::write(&session.options.reports, &resolver, output.as_deref().ok());
     output.and_then(|output| explained.map(|()| output))
 }

@@ -5,6 +5,7 @@ use bytes::Bytes;
 
 use super::session::Session;
 
+#[derive(Clone)]
 pub struct Piece {
     /// What to call it in a message.
     pub name: String,
@@ -33,4 +34,16 @@ pub fn name_files(message: &str, pieces: &[Piece], extension: &str) -> String {
     let indices = message.split("piece").skip(1).filter_map(|rest| rest.split_once('.')?.0.parse::<usize>().ok());
     let named = indices.filter_map(|index| Some((format!("piece{index}.{extension}"), &pieces.get(index)?.name)));
     named.fold(message.to_owned(), |message, (file, name)| message.replace(&file, name))
+}
+
+/// The one piece that brings `last_stage` down, found by halving. The tools seldom name a damaged input.
+pub fn culprit<'p>(pieces: &'p [Piece], last_stage: &impl Fn(Vec<Piece>) -> Result<Outcome>) -> Option<&'p Piece> {
+    let (first, second) = pieces.split_at(pieces.len() / 2);
+    let fails = |half: &[Piece]| !half.is_empty() && last_stage(half.to_vec()).is_err();
+    match (fails(first), fails(second)) {
+        (false, true) if first.is_empty() => second.first(),
+        (true, false) => culprit(first, last_stage),
+        (false, true) => culprit(second, last_stage),
+        _ => None,
+    }
 }

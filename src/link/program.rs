@@ -14,8 +14,8 @@ use super::legalise::{self, prototypes, sections, used};
 use super::merge::{Extent, Merger};
 use super::nvptx::runtime::Runtime;
 use super::nvptx::{self, Compiler};
-use super::object::Object;
-use super::piece::{Outcome, Piece};
+use super::object::{Object, Origin};
+use super::piece::{self, Outcome, Piece};
 use super::renames::Renames;
 use super::resolve::{ObjectId, Resolver};
 use super::session::Session;
@@ -29,6 +29,7 @@ use crate::target::Triple;
 pub struct Program<'a> {
     pub session: &'a Session,
     pub prefix: &'a Prefix,
+    pub files: &'a [inputs::File],
     pub backend: &'a Backend,
     pub renames: &'a Renames,
 }
@@ -38,15 +39,21 @@ type Precompiled = BTreeMap<ObjectId, Object>;
 
 impl Program<'_> {
     pub fn link(&self, resolver: &mut Resolver) -> Result<Bytes> {
+        let users =
+            resolver.included_objects().map(|(_, object)| object).filter(|object| object.origin == Origin::User);
+        self.session.name_suspects(users)?;
+        let output = self.run_passes(resolver)?;
+        self.session.name_suspects(std::iter::empty()).map(|()| output)
+    }
+
+    fn run_passes(&self, resolver: &mut Resolver) -> Result<Bytes> {
         let Self { session, backend, .. } = *self;
         self.check_objects(resolver)?;
         let has_bitcode = resolver.included_objects().any(|(_, object)| object.is_bitcode());
         if !has_bitcode && matches!(self.product(), Product::Image | Product::Relocatable) {
             return match backend.triple() {
                 Triple::Nvptx => self.join_cubins(resolver, Vec::new(), None),
-                Triple::Amdgpu => {
-                    self.image(amdgpu::link(session, backend, None, given_pieces(resolver))?, resolver, None)
-                }
+                Triple::Amdgpu => self.join_objects(resolver, None),
             };
         }
         // The process ends with the link, and freeing these takes time.
@@ -57,6 +64,7 @@ impl Program<'_> {
         let mut precompiled = self.gather(&mut merger, resolver)?;
         // The set of objects is now final.
         self.check_objects(resolver)?;
+        session.timing.phase("verify", || merger.verify(resolver))?;
         let mut module = ManuallyDrop::new(merger.module);
         self.renames.define_synonyms(&module);
         if extent == Extent::AsGiven {
@@ -83,10 +91,7 @@ impl Program<'_> {
             Triple::Amdgpu if self.product() == Product::Assembly => {
                 amdgpu::compile(session, backend, &machine, &module, "the program")
             }
-            Triple::Amdgpu => {
-                let outcome = amdgpu::link(session, backend, Some((&module, &machine)), given_pieces(resolver))?;
-                self.image(outcome, resolver, Some(&context))
-            }
+            Triple::Amdgpu => self.join_objects(resolver, Some((&module, &machine))),
         }
     }
 
@@ -253,19 +258,36 @@ impl Program<'_> {
         if self.session.options.nvcc.is_caller {
             return nvcc::join(self.session, pieces);
         }
-        let outcome = self.session.timing.phase("nvlink", || nvptx::join(self.session, self.backend, pieces))?;
-        self.image(outcome, resolver, context)
+        let join = |pieces| nvptx::join(self.session, self.backend, pieces);
+        self.image(self.session.timing.phase("nvlink", || join(pieces)), join, resolver, context)
     }
 
-    fn image(&self, outcome: Outcome, resolver: &Resolver, context: Option<&Context>) -> Result<Bytes> {
+    /// ld.lld joins the module's machine code and the user's.
+    fn join_objects(&self, resolver: &Resolver, module: Option<(&Module, &Machine)>) -> Result<Bytes> {
+        let link = |module, pieces| amdgpu::link(self.session, self.backend, module, pieces);
+        let context = module.map(|(module, _)| module.context());
+        self.image(link(module, given_pieces(resolver)), |pieces| link(None, pieces), resolver, context)
+    }
+
+    fn image(
+        &self,
+        outcome: Result<Outcome>,
+        last_stage: impl Fn(Vec<Piece>) -> Result<Outcome>,
+        resolver: &Resolver,
+        context: Option<&Context>,
+    ) -> Result<Bytes> {
         match outcome {
-            Outcome::Image(image) => Ok(image),
-            Outcome::Undefined(names) => Err(self.undefined(resolver, names, context)),
+            Ok(Outcome::Image(image)) => Ok(image),
+            Ok(Outcome::Undefined(names)) => Err(self.undefined(resolver, names, context)),
+            Err(error) => match piece::culprit(&given_pieces(resolver), &last_stage) {
+                Some(piece) => Err(error.context(format!("cannot link {}", piece.name))),
+                None => Err(error),
+            },
         }
     }
 
     fn undefined(&self, resolver: &Resolver, names: Vec<String>, context: Option<&Context>) -> Error {
-        let suggester = Suggester::new(&self.prefix.lib_dir(self.backend.triple()), &self.session.llvm);
+        let suggester = Suggester::new(self.files, self.backend.triple(), self.prefix, &self.session.llvm);
         report::undefined(resolver, names, context, &suggester)
     }
 }

@@ -13,6 +13,7 @@ use bytes::Bytes;
 
 use super::args::Options;
 use super::jobs::Jobs;
+use super::object::Object;
 use super::output;
 use super::timing::Timing;
 use crate::llvm;
@@ -20,6 +21,9 @@ use crate::store::Shared;
 use crate::store::cache::{self, Cache, Key};
 use crate::target::Triple;
 use crate::toolchain::{self, Cuda, Llvm, Settings};
+
+/// The scratch file with the names of the objects at work, one a line.
+pub const SUSPECTS: &str = "suspects.txt";
 
 pub struct Session {
     pub options: Options,
@@ -30,6 +34,7 @@ pub struct Session {
     /// Compile each function apart, to learn which one brought an earlier attempt down.
     pub isolate: bool,
     scratch: PathBuf,
+    suspects: PathBuf,
     cache: Option<Cache>,
     cuda: OnceLock<Cuda>,
     llvm_started: OnceLock<Result<(), String>>,
@@ -58,6 +63,7 @@ impl Session {
     pub fn new(options: Options, jobs: Jobs, scratch: &Path, isolate: bool) -> Result<Self> {
         let timing = Timing::default();
         let settings = settings(&options)?;
+        let suspects = scratch.join(SUSPECTS);
         let scratch = if options.save_temps { output::folder_for_temps(&options.output)? } else { scratch.to_owned() };
         let must_do_the_work = options.no_cache || options.dry_run;
         let shared = Shared::from_env(&settings.home, settings.offline)?;
@@ -71,6 +77,7 @@ impl Session {
             timing,
             isolate,
             scratch,
+            suspects,
             cache,
             cuda,
             llvm_started,
@@ -149,6 +156,11 @@ impl Session {
     pub fn remark(&self, line: &str) {
         self.remarks.fetch_add(1, Ordering::SeqCst);
         eprintln!("{line}");
+    }
+
+    /// Leaves word of the objects at work, for a failure that names none of them.
+    pub fn name_suspects<'o>(&self, objects: impl Iterator<Item = &'o Object>) -> Result<()> {
+        Ok(fs_err::write(&self.suspects, objects.map(|object| object.name.clone() + "\n").collect::<String>())?)
     }
 
     pub fn trim_cache(&self) -> Result<()> {

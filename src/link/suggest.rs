@@ -1,28 +1,38 @@
 //! Where an undefined symbol may be found.
 
-use std::path::Path;
+use memchr::memmem;
 
-use super::inputs;
+use super::inputs::{self, File, Member};
 use super::object::{Object, Origin, demangle};
 use super::resolve::Resolver;
+use crate::sysroot::Prefix;
+use crate::target::Triple;
 use crate::toolchain::Llvm;
 
 pub struct Suggester {
     /// The members of the installed archives, each with the flag that links its archive.
     runtime: Vec<(String, Object)>,
+    /// The members of the user's archives that are no code for this GPU.
+    passed_over: Vec<Member>,
 }
 
 impl Suggester {
     /// An archive that cannot be read suggests nothing.
-    pub fn new(lib_dir: &Path, llvm: &Llvm) -> Self {
+    pub fn new(files: &[File], triple: Triple, prefix: &Prefix, llvm: &Llvm) -> Self {
+        let is_foreign = |member: &Member| {
+            let object = inputs::read_object(member.clone(), true, llvm).ok().flatten();
+            object.is_none_or(|object| object.triple() != triple)
+        };
+        let archives = files.iter().filter(|file| file.is_archive() && !file.is_runtime());
+        let passed_over = archives.flat_map(File::members).flatten().filter(is_foreign).collect();
         let mut runtime = Vec::new();
-        for file in inputs::read_runtime(lib_dir).unwrap_or_default() {
+        for file in inputs::read_runtime(&prefix.lib_dir(triple)).unwrap_or_default() {
             let stem = file.path.file_stem().unwrap_or_default().to_string_lossy();
             let members = file.members().into_iter().flatten();
             let objects = members.filter_map(|member| inputs::read_object(member, true, llvm).ok()?);
             runtime.extend(objects.map(|object| (stem.replacen("lib", "-l", 1), object)));
         }
-        Self { runtime }
+        Self { runtime, passed_over }
     }
 
     pub fn hint(&self, resolver: &Resolver, name: &str) -> Option<String> {
@@ -35,8 +45,13 @@ impl Suggester {
         match definer.map(|(flag, _)| flag.as_str()).or(guess) {
             Some(LIBCXX) => Some(format!("add {LIBCXX}, or link with `gpuroot c++`")),
             Some(flag) => Some(format!("add {flag}")),
-            None => near_miss(resolver, name),
+            None => self.in_foreign_member(name).or_else(|| near_miss(resolver, name)),
         }
+    }
+
+    fn in_foreign_member(&self, name: &str) -> Option<String> {
+        let member = self.passed_over.iter().find(|member| memmem::find(&member.bytes, name.as_bytes()).is_some())?;
+        Some(format!("{} mentions it, but is not code for this GPU", member.name))
     }
 }
 

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, bail};
 
 use super::args::{self, Options, Request};
 use super::jobs::{self, Jobs};
-use super::session::Session;
+use super::session::{self, Session};
 use crate::env;
 use crate::llvm::crash;
 use crate::store::interrupt::{Scratch, Unfinished};
@@ -71,7 +71,22 @@ fn run_child(task: &str, arguments: &[OsString], settings: Option<&Settings>) ->
     settings.inspect(|settings| settings.export(&mut child));
     let status = child.status().context("cannot start the linker")?;
     let said = std::fs::read_to_string(scratch.path().join(FAILURE)).ok().filter(|said| !said.is_empty());
-    Ok((status, said.map_or_else(|| format!("the linker was stopped ({status})"), |said| said.trim_end().to_owned())))
+    let said = said.map_or_else(|| format!("the linker was stopped ({status})"), |said| said.trim_end().to_owned());
+    let suspects = (!status.success()).then(|| std::fs::read_to_string(scratch.path().join(session::SUSPECTS)));
+    Ok((status, with_suspects(said, &suspects.and_then(Result::ok).unwrap_or_default())))
+}
+
+/// Puts the objects' names ahead of any hint, unless the message has one of them.
+fn with_suspects(mut message: String, suspects: &str) -> String {
+    const MOST_NAMES: usize = 5;
+    let names: Vec<_> = suspects.lines().collect();
+    if !names.is_empty() && !names.iter().any(|name| message.contains(name)) {
+        let (named, others) = names.split_at(names.len().min(MOST_NAMES));
+        let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        let line = format!("\n  in the link of {}{more}", named.join(", "));
+        message.insert_str(message.rfind("\nhint: ").unwrap_or(message.len()), &line);
+    }
+    message
 }
 
 fn work(task: &str, arguments: Vec<OsString>, scratch: &Path) -> Result<()> {

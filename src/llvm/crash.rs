@@ -1,9 +1,11 @@
 //! Turns LLVM's fatal errors and crashes, which nothing can recover from, into an error message and an exit.
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::os::fd::IntoRawFd;
 use std::sync::atomic::{AtomicI32, Ordering};
+
+use super::api;
 
 /// The exit status of a process that LLVM brought down.
 pub const STATUS: i32 = 70;
@@ -34,6 +36,12 @@ pub fn report_to(file: std::fs::File) {
 /// From now on a crash writes one message and exits with [`STATUS`]. libLLVM must be loaded.
 pub fn install_handlers() {
     call!(error_handling::LLVMInstallFatalErrorHandler(Some(on_fatal_error)));
+    type OnNoMemory = extern "C" fn(*mut c_void, *const c_char, bool);
+    // The C API lacks this one.
+    let address = api::address(["_ZN4llvm31install_bad_alloc_error_handlerEPFvPvPKcbES0_"]);
+    // SAFETY: the mangled name spells this signature.
+    let install: extern "C" fn(OnNoMemory, *mut c_void) = unsafe { std::mem::transmute(address) };
+    install(on_no_memory, std::ptr::null_mut());
     for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTRAP] {
         // SAFETY: the handler only writes and exits. Rust gives each of its threads the alternate stack.
         unsafe {
@@ -54,6 +62,10 @@ pub fn exit_at_once() -> ! {
 extern "C" fn on_fatal_error(reason: *const c_char) {
     // SAFETY: LLVM passes a NUL-ended string.
     die(unsafe { CStr::from_ptr(reason) }.to_bytes().trim_ascii());
+}
+
+extern "C" fn on_no_memory(_: *mut c_void, _: *const c_char, _: bool) {
+    die(b"LLVM ran out of memory");
 }
 
 extern "C" fn on_signal(_: c_int) {

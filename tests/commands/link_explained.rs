@@ -87,6 +87,10 @@ fn an_undefined_symbol_gets_the_flag_or_the_near_miss() {
     s.object("user", "int refine(int); KERNEL go(int *p) { *p = refine(*p); }");
     s.object("slip", "int refin(int x) { return x; }");
     s.refuses("link user.o slip.o", &["hint: slip.o defines refin"]);
+    s.write("host.c", "int refine(int x) { return x; }");
+    s.ok("cc -c host.c");
+    s.tool("llvm-ar rc libhost.a host.o");
+    s.refuses("link user.o libhost.a", &["libhost.a(host.o) mentions it, but is not code for this GPU"]);
     s.write("mangled.cpp", "int refine(int x) { return x; }");
     s.ok("c++ -march=sm_90 -c mangled.cpp");
     s.refuses("link user.o mangled.o", &["mangled.o defines refine(int)", "extern \"C\""]);

@@ -32,6 +32,7 @@ enum Content {
     },
 }
 
+#[derive(Clone)]
 pub struct Member {
     pub name: String,
     pub bytes: Bytes,

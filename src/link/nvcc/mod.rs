@@ -83,7 +83,7 @@ pub fn link(session: &Session, prefix: &Prefix) -> Result<()> {
             resolver.add(callee.bridge(session, &backend)?, false);
         }
     }
-    let image = Program { session, prefix, backend: &backend, renames: &renames }.link(&mut resolver)?;
+    let image = Program { session, prefix, files: &files, backend: &backend, renames: &renames }.link(&mut resolver)?;
     finish(&session.options, &image, session.scratch(), &session.settings)?;
     session.trim_cache()
 }
