@@ -61,6 +61,22 @@ pub fn cuda_on_path() -> Option<PathBuf> {
 }
 
 impl Cuda {
+    /// Refuses an architecture that this CUDA lacks, if the other major version is what the user needs.
+    pub fn check_generation(&self, arch: &Arch) -> Result<()> {
+        let needed = match arch.sm() {
+            Some((50 | 52 | 53 | 60..=62 | 70 | 72 | 101, _)) => 12,
+            Some((88 | 110, _)) => 13,
+            _ => return Ok(()),
+        };
+        let (major, minor) = self.version;
+        ensure!(
+            major == needed || self.archs.contains(arch),
+            "CUDA {major}.{minor} has no {arch}\nhint: CUDA {needed} has it: `gpuroot install --cuda {needed}`, or {}={needed}",
+            env::CUDA
+        );
+        Ok(())
+    }
+
     fn new(id: String, root: PathBuf, facts: Facts) -> Result<Self> {
         let mut archs = facts.archs.iter().map(|name| name.parse()).collect::<Result<Vec<Arch>>>()?;
         archs.sort_by(|a, b| a.sm().cmp(&b.sm()));
@@ -122,9 +138,11 @@ fn probe(ptxas: &Path) -> Result<Facts> {
         "it is version {major}.{minor}, and gpuroot needs CUDA {OLDEST_MAJOR} or newer\n\
          hint: `gpuroot install --cuda {OLDEST_MAJOR}` fetches one"
     );
-    let versions = ask("--list-version")?;
-    let max_ptx = versions.lines().filter_map(|line| major_minor(line.trim()).ok()).max();
-    let max_ptx = max_ptx.map(|(major, minor)| major * 10 + minor).context("its ptxas lists no PTX version")?;
+    // CUDA 12's has no --list-version, but each names its newest when it refuses a newer one.
+    let refusal = Command::new(ptxas).args(["--input-as-string", ".version 99.9", "-o", "/dev/null"]).output()?.stderr;
+    let refusal = String::from_utf8_lossy(&refusal);
+    let (_, newest) = refusal.split_once("current version is '").context("its ptxas names no PTX version")?;
+    let max_ptx = major_minor(newest).map(|(major, minor)| major * 10 + minor)?;
     let help = ask("--help")?;
     let archs: BTreeSet<&str> = help.split('\'').filter(|word| word.parse::<Arch>().is_ok()).collect();
     ensure!(!archs.is_empty(), "its ptxas lists no architecture");
