@@ -8,7 +8,7 @@ use gpuroot::driver::Language;
 
 use crate::Options;
 use crate::common::{SETTINGS, Scratch};
-use crate::measure::{against, attempt, attempt_within, median, repeat, seconds, show, table, verdict, with_memory};
+use crate::measure::{against, attempt_within, median, repeat, seconds, show, table, verdict, with_memory};
 use crate::toolchain::{Toolchain, empty_cache};
 use crate::workloads::Workload;
 
@@ -22,8 +22,10 @@ const GOALS: [(&str, [f64; 3]); 6] = [
     ("archive", [10.0, 8.0, 50.0]),
 ];
 
-/// ptxas can take half an hour over one test. One that the reference has not linked after so many seconds is left out.
-const REFERENCE_PATIENCE: u32 = 10;
+/// ptxas can take the reference hours over one test. It is stopped after so many times gpuroot's time, or after
+/// `LEAST_PATIENCE` seconds, and that counts as its time.
+const PATIENCE: f64 = 5.0;
+const LEAST_PATIENCE: f64 = 15.0;
 
 fn is_chosen(name: &str, options: &Options) -> bool {
     options.only.is_empty() || options.only.iter().any(|chosen| chosen == name)
@@ -128,42 +130,34 @@ pub fn libcxx(options: &Options) {
         empty_cache();
         toolchain.linker(Language::Cxx, std::slice::from_ref(object), &scratch.path("out"), true)
     };
+    // The reference's time, whether it was stopped, and gpuroot's time.
     let time = |object| {
-        let theirs = attempt_within(&linker(reference, object), REFERENCE_PATIENCE)?;
-        Some([theirs, theirs.and_then(|_| attempt(&mut linker(ours, object)))])
+        let ours = seconds(&mut linker(ours, object));
+        let patience = LEAST_PATIENCE.max(ours * PATIENCE);
+        let theirs = attempt_within(&linker(reference, object), patience)?;
+        Some((theirs, theirs >= patience, ours))
     };
-    let mut left_out = 0;
-    let (mut linked, mut totals, mut worst) = ([0, 0], [0.0, 0.0], (f64::INFINITY, ""));
+    let (mut times, mut worst) = (Vec::new(), (f64::INFINITY, ""));
     for (case, object) in &compiled {
-        let Some(first) = time(object) else {
-            left_out += 1;
-            continue;
-        };
-        linked = [0, 1].map(|side| linked[side] + usize::from(first[side].is_some()));
-        let [Some(theirs), Some(ours)] = first else { continue };
-        totals = [totals[0] + theirs, totals[1] + ours];
-        let mut ratios = vec![theirs / ours];
+        let Some((theirs, is_stopped, ours)) = time(object) else { continue };
+        eprintln!("{}: {} against {}", case.name, show(ours), show(theirs));
+        times.push((theirs, is_stopped, ours));
         // One noisy run must not decide the worst case.
-        while ratios[0] < 1.0 && ratios.len() < 5 {
-            let [theirs, ours] = time(object).unwrap().map(Option::unwrap);
-            ratios.push(theirs / ours);
-        }
-        worst = std::cmp::min_by(worst, (median(ratios), &case.name), |a, b| a.0.total_cmp(&b.0));
+        let again = std::iter::from_fn(|| time(object)).take(if theirs < ours { 4 } else { 0 });
+        let ratio = median(again.map(|(theirs, _, ours)| theirs / ours).chain([theirs / ours]).collect());
+        worst = std::cmp::min_by(worst, (ratio, &case.name), |a, b| a.0.total_cmp(&b.0));
     }
-    let title = format!(
-        "{} libc++ tests, each with an empty cache; {left_out} take the reference over {REFERENCE_PATIENCE} s and are left out",
-        compiled.len()
-    );
+    let (all, failed) = (compiled.len(), compiled.len() - times.len());
     table(
-        &title,
-        "Reference links | gpuroot links, of those | Reference, where both link | gpuroot | Lowest ratio (goal 0.91)",
+        &format!("{all} libc++ tests with an empty cache; the reference fails on {failed}"),
+        "Tests | Count | Reference | gpuroot",
     );
-    let lowest = format!("{:.2}×{} ({})", worst.0, verdict(worst.0 * 1.1 >= 1.0), worst.1);
-    println!(
-        "| {} | {} | {} | {} | {lowest} |",
-        linked[0],
-        linked[1],
-        show(totals[0]),
-        against(totals[0], totals[1], 4.0)
-    );
+    for (name, with_stopped) in [("All that it does not fail on", true), ("Those that it is not stopped on", false)] {
+        let chosen = || times.iter().filter(|(_, is_stopped, _)| with_stopped || !is_stopped);
+        let (theirs, ours): (f64, f64) = (chosen().map(|time| time.0).sum(), chosen().map(|time| time.2).sum());
+        let ours =
+            if with_stopped { against(theirs, ours, 4.0) } else { format!("{}, {:.1}×", show(ours), theirs / ours) };
+        println!("| {name} | {} | {} | {ours} |", chosen().count(), show(theirs));
+    }
+    println!("\nThe lowest ratio is {:.2}× (goal 0.91){}, for {}.", worst.0, verdict(worst.0 * 1.1 >= 1.0), worst.1);
 }

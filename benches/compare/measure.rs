@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// The seconds that a command takes, or `None` if it fails.
-pub fn attempt(command: &mut Command) -> Option<f64> {
+fn attempt(command: &mut Command) -> Option<f64> {
     let started = Instant::now();
     let output = command.output().unwrap();
     let seconds = started.elapsed().as_secs_f64();
@@ -16,14 +16,14 @@ pub fn attempt(command: &mut Command) -> Option<f64> {
     output.status.success().then_some(seconds)
 }
 
-/// What [`attempt`] gives, or `None` if the command has to be stopped after `limit` seconds.
-pub fn attempt_within(command: &Command, limit: u32) -> Option<Option<f64>> {
+/// The same, but a command that has to be stopped after `limit` seconds counts as taking that long.
+pub fn attempt_within(command: &Command, limit: f64) -> Option<f64> {
     let mut limited = Command::new("timeout");
     limited.arg(limit.to_string()).arg(command.get_program()).args(command.get_args());
     limited.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     let started = Instant::now();
     let outcome = attempt(&mut limited);
-    (started.elapsed().as_secs() < limit.into()).then_some(outcome)
+    if started.elapsed().as_secs_f64() < limit { outcome } else { Some(limit) }
 }
 
 pub fn seconds(command: &mut Command) -> f64 {

@@ -70,6 +70,18 @@ impl Jobs {
         results.into_iter().filter_map(OnceLock::into_inner).collect()
     }
 
+    /// Runs `work`, and `other` at the same time if the limit allows.
+    pub fn beside<T: Send + Sync>(&self, other: impl Fn() + Sync, work: impl Fn() -> Result<T> + Sync) -> Result<T> {
+        let either = |_, &is_work: &bool| {
+            if is_work {
+                return work().map(Some);
+            }
+            other();
+            Ok(None)
+        };
+        Ok(self.map(&[false, true], |_| 0, either)?.pop().flatten().expect("the work has a result"))
+    }
+
     /// Runs `drain` here, and on up to `extra` more threads as make grants tokens for them.
     fn run_on_each_thread(&self, extra: usize, drain: impl Fn() + Sync) -> Result<()> {
         let (granted, tokens) = mpsc::channel();

@@ -3,6 +3,7 @@
 mod amdgpu;
 pub mod args;
 mod backend;
+mod connected;
 mod explain;
 mod exports;
 mod formats;
@@ -128,7 +129,11 @@ fn triple_of<'a>(session: &Session, files: impl Iterator<Item = &'a File>) -> Re
 
 fn link_files(session: &Session, prefix: &Prefix, files: &[File]) -> Result<Bytes> {
     let code = &session.options.code;
-    let objects = session.timing.phase("read symbols", || read_objects(session, files))?;
+    // Loading LLVM takes longer than reading the symbols. A failure shows when it is first used.
+    let known_triple = code.arch.as_ref().map(Arch::triple).filter(|_| files.iter().any(File::is_bitcode));
+    let load_llvm = || known_triple.into_iter().for_each(|triple| drop(session.start_llvm(triple)));
+    let read_symbols = || session.timing.phase("read symbols", || read_objects(session, files));
+    let objects = session.jobs.beside(load_llvm, read_symbols)?;
     let arch = code.arch.clone().map_or_else(|| backend::infer_arch(session, &objects), Ok)?;
     let backend = Backend::new(session, &arch, code)?;
     let renames = Renames::new(code)?;

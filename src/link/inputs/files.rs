@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use rustc_hash::FxHashSet;
 
-use super::archive;
+use super::{Kind, archive};
 use crate::link::args::{Input, InputName};
 use crate::link::object::Origin;
 use crate::store::mapped;
@@ -99,6 +99,10 @@ impl File {
 
     pub fn is_archive(&self) -> bool {
         !matches!(self.content, Content::Object(_))
+    }
+
+    pub fn is_bitcode(&self) -> bool {
+        matches!(&self.content, Content::Object(bytes) if Kind::of(bytes) == Kind::Bitcode)
     }
 
     pub fn is_runtime(&self) -> bool {

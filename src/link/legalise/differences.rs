@@ -2,14 +2,14 @@
 //! out as one, in which the distance is a number.
 
 use anyhow::{Context, Result};
-use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pack::pack;
+use crate::link::connected;
 use crate::link::object::demangle;
-use crate::llvm::{Constant, Global, Module, Opcode, Shape, Variable};
+use crate::llvm::{Constant, Global, Module, Opcode, Shape};
 
 pub fn fold(module: &Module) -> Result<()> {
-    let mut neighbours: FxHashMap<Variable, Vec<Variable>> = FxHashMap::default();
+    let mut edges = Vec::new();
     for holder in module.variables() {
         let mut pairs = Vec::new();
         holder.initializer().into_iter().for_each(|value| find(module, value, &mut pairs));
@@ -20,14 +20,13 @@ pub fn fold(module: &Module) -> Result<()> {
                 let [holder, end, start] = [holder.global(), end, start].map(|global| demangle(&global.name()));
                 format!("{holder} holds the distance from {start} to {end}, which PTX can only know for two variables in bitcode")
             })?;
-            neighbours.entry(end).or_default().push(start);
-            neighbours.entry(start).or_default().push(end);
+            edges.push((end, start));
         }
     }
-    if neighbours.is_empty() {
+    if edges.is_empty() {
         return Ok(());
     }
-    for mut group in connected_groups(module, &neighbours) {
+    for mut group in connected::parts(&edges, module.variables()).into_iter().filter(|group| group.len() > 1) {
         // The first one keeps its name.
         group.sort_by_key(|variable| variable.is_local());
         pack(module, &group)?;
@@ -36,24 +35,6 @@ pub fn fold(module: &Module) -> Result<()> {
         holder.initializer().into_iter().for_each(|value| holder.set_initializer(evaluate(module, value)));
     }
     Ok(())
-}
-
-fn connected_groups<'c>(
-    module: &Module<'c>,
-    neighbours: &FxHashMap<Variable<'c>, Vec<Variable<'c>>>,
-) -> Vec<Vec<Variable<'c>>> {
-    let (mut groups, mut seen) = (Vec::new(), FxHashSet::default());
-    for first in module.variables().into_iter().filter(|variable| neighbours.contains_key(variable)) {
-        let (mut group, mut pending) = (Vec::new(), vec![first]);
-        while let Some(variable) = pending.pop() {
-            if seen.insert(variable) {
-                group.push(variable);
-                pending.extend(&neighbours[&variable]);
-            }
-        }
-        groups.extend((group.len() > 1).then_some(group));
-    }
-    groups
 }
 
 /// A global and an offset in it.

@@ -1,6 +1,7 @@
 //! The sets of definitions that must share a unit. Each is a list of node indices, and is named after the first.
 
 use super::graph::Graph;
+use crate::link::connected;
 
 impl Graph<'_> {
     /// Each definition, with the local variables that only it uses.
@@ -28,7 +29,7 @@ impl Graph<'_> {
     /// those make one part. So do variables in named sections, whose order matters.
     pub fn independent_parts(&self) -> Vec<Vec<usize>> {
         let outside = self.nodes.len();
-        let mut neighbours = vec![Vec::new(); outside + 1];
+        let mut edges = Vec::new();
         for index in self.definitions() {
             let node = &self.nodes[index];
             let is_exposed = match (node.global.as_function(), node.global.as_variable()) {
@@ -38,12 +39,10 @@ impl Graph<'_> {
             let referred = node.references.iter().map(|&other| (other, self.nodes[other].global));
             let referred = referred.filter(|(_, global)| global.is_definition() || !global.is_llvms_own());
             let others = referred.map(|(other, global)| if global.is_definition() { other } else { outside });
-            for other in others.chain((is_exposed || node.calls_through_pointer).then_some(outside)) {
-                neighbours[index].push(other);
-                neighbours[other].push(index);
-            }
+            let others = others.chain((is_exposed || node.calls_through_pointer).then_some(outside));
+            edges.extend(others.map(|other| (index, other)));
         }
-        connected_parts(&neighbours, self.definitions())
+        connected::parts(&edges, self.definitions())
             .into_iter()
             .map(|part| part.into_iter().filter(|&index| index != outside).collect())
             .collect()
@@ -52,19 +51,4 @@ impl Graph<'_> {
     fn definitions(&self) -> impl Iterator<Item = usize> {
         (0..self.nodes.len()).filter(|&index| self.nodes[index].global.is_definition())
     }
-}
-
-fn connected_parts(neighbours: &[Vec<usize>], starts: impl Iterator<Item = usize>) -> Vec<Vec<usize>> {
-    let mut seen = vec![false; neighbours.len()];
-    let gather = |start| {
-        let (mut part, mut pending) = (Vec::new(), vec![start]);
-        while let Some(index) = pending.pop() {
-            if !std::mem::replace(&mut seen[index], true) {
-                part.push(index);
-                pending.extend(&neighbours[index]);
-            }
-        }
-        part
-    };
-    starts.map(gather).filter(|part| !part.is_empty()).collect()
 }
