@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// The seconds that a command takes, or `None` if it fails.
-fn attempt(command: &mut Command) -> Option<f64> {
+pub fn attempt(command: &mut Command) -> Option<f64> {
     let started = Instant::now();
     let output = command.output().unwrap();
     let seconds = started.elapsed().as_secs_f64();
