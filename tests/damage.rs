@@ -2,8 +2,6 @@
 
 mod common;
 
-use std::os::unix::process::CommandExt;
-
 use common::{Expect, GPUROOT, Scratch};
 use rayon::prelude::*;
 
@@ -72,11 +70,8 @@ fn fault(s: &Scratch, seed: u64) -> Option<String> {
     damage(&mut bytes, &mut fastrand::Rng::with_seed(seed));
     s.write(&file, bytes);
     let output = if line.starts_with("inspect") { String::new() } else { format!("-o {file}.out") };
-    let mut command = s.command("timeout", &format!("-k1 10 {GPUROOT:?} {} {output}", line.replace("FILE", &file)));
-    let cap = libc::rlimit { rlim_cur: 2 << 30, rlim_max: 2 << 30 };
-    // SAFETY: `setrlimit` may be called between fork and exec.
-    unsafe { command.pre_exec(move || Ok(assert_eq!(libc::setrlimit(libc::RLIMIT_AS, &cap), 0))) };
-    let output = command.output().unwrap();
+    let limited = format!("--as={} timeout -k1 10 {GPUROOT:?} {} {output}", 2u64 << 30, line.replace("FILE", &file));
+    let output = s.command("prlimit", &limited).output().unwrap();
     let said = String::from_utf8_lossy(&output.stderr);
     let crashed = ["Stack dump", "panicked at", "LLVM ERROR"].iter().any(|sign| said.contains(sign));
     let is_fine = !crashed && (output.status.success() || output.status.code() == Some(1) && said.contains(&file));

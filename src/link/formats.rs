@@ -14,7 +14,10 @@ type Needs = fn(&[u8], u8) -> bool;
 const PARTS: [(&str, Needs); 3] = [
     ("__gpuroot_printf_in_pieces", |modifiers, letter| {
         let has_any = |marks: &[u8]| marks.iter().any(|mark| modifiers.contains(mark));
-        has_any(b"$L") || letter == b'n' || b"cs".contains(&letter) && has_any(b".l")
+        has_any(b"$L")
+            || letter == b'n'
+            || b"cs".contains(&letter) && has_any(b".hl")
+            || b"di".contains(&letter) && has_any(b"h")
     }),
     ("__gpuroot_printf_float", is_float),
     ("__gpuroot_scanf_float", is_float),

@@ -25,11 +25,6 @@ impl<'c> Block<'c> {
         Instruction::new(call!(core::LLVMGetLastInstruction(self.raw().cast())))
     }
 
-    /// The constant `&&label`, if the program has taken it.
-    pub fn address(self) -> Option<Constant<'c>> {
-        self.users().into_iter().find_map(|user| user.as_constant())
-    }
-
     /// One entry for each jump.
     pub fn successors(self) -> Vec<Self> {
         let terminator = self.terminator().raw();
@@ -53,6 +48,14 @@ impl<'c> Block<'c> {
     pub fn move_to(self, function: Function<'c>) {
         call!(core::LLVMRemoveBasicBlockFromParent(self.raw().cast()));
         call!(core::LLVMAppendExistingBasicBlock(function.raw(), self.raw().cast()));
+    }
+}
+
+impl<'c> Constant<'c> {
+    /// The block, if this is the constant `&&label`.
+    pub fn label(self) -> Option<Block<'c>> {
+        let is_label = !call!(core::LLVMIsABlockAddress(self.raw())).is_null();
+        is_label.then(|| Block::new(call!(core::LLVMGetBlockAddressBasicBlock(self.raw())).cast()))
     }
 }
 

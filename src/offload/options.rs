@@ -86,6 +86,8 @@ impl Options {
             match name {
                 // Images are always compiled ahead of time, and stored as they are.
                 "--" | "--embed-bitcode" | "--compress" | "--compression-level" => {}
+                // It is for the tools that LLVM's own wrapper starts.
+                "--no-canonical-prefixes" => {}
                 "--linker-path" => options.linker = Some(value()?.into()),
                 "--cuda-path" => options.cuda_path = Some(value()?.into()),
                 "-o" | "--output" => (options.output, options.first_input) = (value()?.into(), options.host.len()),

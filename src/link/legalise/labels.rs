@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::llvm::{Block, Function, Instruction, Module, Opcode};
+use crate::llvm::{Block, Constant, Function, Instruction, Module, Opcode};
 
 pub fn number(module: &Module) {
+    let addresses = label_addresses(module);
     for function in module.functions() {
         let blocks = function.blocks();
         let numbers: FxHashMap<Block, i64> = blocks.iter().copied().zip(1..).collect();
@@ -14,12 +15,30 @@ pub fn number(module: &Module) {
             }
         }
         for block in blocks {
-            if let Some(address) = block.address() {
+            if let Some(address) = addresses.get(&block) {
                 let number = module.context().int(64).number(numbers[&block]);
                 address.replace_uses_with(number.to_pointer(address.ty()).value());
             }
         }
     }
+}
+
+/// Each `&&label` of the program. Since LLVM 23 a block does not lead to its address, so all constants are searched.
+fn label_addresses<'c>(module: &Module<'c>) -> FxHashMap<Block<'c>, Constant<'c>> {
+    let instructions = module.functions().into_iter().flat_map(|function| function.instructions());
+    let operands = instructions.flat_map(|instruction| instruction.operands()).filter_map(|value| value.as_constant());
+    let mut addresses = FxHashMap::default();
+    let mut pending = Vec::new();
+    for root in operands.chain(module.variables().into_iter().filter_map(|variable| variable.initializer())) {
+        pending.push(root);
+        while let Some(constant) = pending.pop() {
+            match constant.label() {
+                Some(block) => drop(addresses.insert(block, constant)),
+                None => pending.extend(constant.parts()),
+            }
+        }
+    }
+    addresses
 }
 
 fn replace_jump<'c>(
