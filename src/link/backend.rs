@@ -36,6 +36,7 @@ impl Backend {
             Triple::Amdgpu => session.llvm.archs(Triple::Amdgpu),
             Triple::Nvptx => {
                 let cuda = session.cuda()?;
+                cuda.check_generation(arch)?;
                 // Each PTX version includes the earlier ones, so the newest suits every input. Only PTX that is
                 // itself the output, for some driver to read, keeps to the version that was asked for.
                 let asked = features.extract_if(.., |feature| feature.starts_with("+ptx")).last();
