@@ -91,6 +91,9 @@ fn archs_to_precompile(settings: &Settings, llvm: &Llvm, wanted: &Wanted) -> Res
             }
             Archs::All => {}
             Archs::One(arch) => {
+                if arch.triple() == Triple::Nvptx {
+                    toolchain::cuda(settings)?.check_generation(arch)?;
+                }
                 driver::check_arch(arch, &linkable(settings, llvm, arch.triple())?)?;
                 archs.extend((arch.triple() == Triple::Nvptx).then(|| arch.clone()));
             }

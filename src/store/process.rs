@@ -12,8 +12,16 @@ pub fn output(command: &mut Command) -> Result<Output> {
     let program = Path::new(command.get_program()).display().to_string();
     let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {program}"))?;
     let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{program} failed ({}): {}", output.status, complaint.trim_end());
+    ensure!(output.status.success(), "{program} failed ({}): {}", output.status, cause(&complaint));
     Ok(output)
+}
+
+/// LLVM's programs bury a fatal error, such as a full disk, in a stack dump.
+fn cause(complaint: &str) -> &str {
+    let fatal = complaint
+        .lines()
+        .find_map(|line| line.strip_prefix("LLVM ERROR: ").or(line.strip_prefix("fatal error: error in backend: ")));
+    fatal.unwrap_or(complaint.trim_end())
 }
 
 /// What a successful `command` prints on stdout.
