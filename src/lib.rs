@@ -1,9 +1,12 @@
 //! gpuroot makes a GPU an ordinary cross-compilation target.
 
 pub mod cli;
+mod colour;
 pub mod conformance;
+pub mod doctor;
 pub mod driver;
 pub mod env;
+pub mod inspect;
 pub mod link;
 pub mod llvm;
 pub mod offload;

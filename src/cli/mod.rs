@@ -2,10 +2,14 @@
 
 mod compile;
 mod conformance;
+mod doctor;
+mod env;
+mod inspect;
 mod install;
 mod link;
 mod manage;
 mod nvcc;
+mod output;
 mod recipe;
 mod run;
 
@@ -13,33 +17,60 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 
 use crate::driver::Language;
 use crate::target::Triple;
 use crate::toolchain::Settings;
+use output::{print_data, print_error};
 
 #[derive(Parser)]
 #[command(version, about)]
-struct Cli {
+#[command(after_help = "Examples:
+  gpuroot cc -march=sm_90 -O2 hello.c -o hello
+  gpuroot run hello
+  gpuroot help cc")]
+pub struct Cli {
     #[command(subcommand)]
     command: Command,
+}
+
+/// Another program's arguments, which never reach clap. They are here for the help and the completions.
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+struct Foreign {
+    /// --help lists them
+    #[arg(allow_hyphen_values = true, value_hint = ValueHint::AnyPath)]
+    args: Vec<OsString>,
 }
 
 #[derive(Subcommand)]
 enum Command {
     Install(install::Install),
     /// Compile and link C: clang, with the GPU sysroots and linker in place
-    Cc,
+    #[command(after_help = "Examples:
+  gpuroot cc -march=sm_90 -O2 hello.c -o hello        a program for an NVIDIA GPU
+  gpuroot cc -mcpu=gfx90a -c part.c                   an object for an AMD GPU
+  gpuroot cc -fopenmp --offload-arch=sm_90 a.c -lm    a host program with target regions")]
+    Cc(Foreign),
     /// Compile and link C++, likewise
     #[command(name = "c++")]
-    Cxx,
+    #[command(after_help = "Examples:
+  gpuroot c++ -march=sm_90 -O2 app.cpp -o app")]
+    Cxx(Foreign),
     /// Link GPU objects, in place of nvlink, clang-nvlink-wrapper and ld.lld
-    Link,
+    #[command(after_help = "Examples:
+  gpuroot link -arch sm_90 kernels.o -L. -lmesh -lm -o kernels.cubin")]
+    Link(Foreign),
     /// Run your nvcc, with this linker in place of nvlink
-    Nvcc,
+    #[command(after_help = "Examples:
+  gpuroot nvcc -arch=sm_90 -dlink main.o -L. -lparse -o device.o")]
+    Nvcc(Foreign),
     Run(run::Run),
+    Env(env::Env),
+    Inspect(inspect::Inspect),
+    Doctor(doctor::Doctor),
     #[command(flatten)]
     Manage(manage::Manage),
     #[command(subcommand)]
@@ -47,6 +78,13 @@ enum Command {
     /// Maintain the recipes that sysroots are built from
     #[command(subcommand)]
     Recipe(recipe::Recipe),
+    /// Print the script that completes gpuroot's commands in a shell
+    #[command(after_help = r#"Examples:
+  eval "$(gpuroot completions bash)"
+  gpuroot completions fish > ~/.config/fish/completions/gpuroot.fish"#)]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -66,7 +104,7 @@ pub fn main() -> ExitCode {
         _ => match Cli::try_parse() {
             Ok(cli) => report(cli.command.run()),
             Err(error) if error.use_stderr() => {
-                eprint!("{error}");
+                drop(error.print());
                 ExitCode::FAILURE
             }
             Err(help) => help.exit(),
@@ -99,10 +137,14 @@ impl Command {
         match self {
             Self::Install(command) => command.run(),
             Self::Run(command) => command.run(),
+            Self::Env(command) => command.run(),
+            Self::Inspect(command) => command.run(),
+            Self::Doctor(command) => command.run(),
             Self::Manage(command) => command.run(),
             Self::Conformance(command) => command.run(),
             Self::Recipe(command) => command.run(),
-            Self::Cc | Self::Cxx | Self::Link | Self::Nvcc => {
+            Self::Completions { shell } => print_completions(shell),
+            Self::Cc(_) | Self::Cxx(_) | Self::Link(_) | Self::Nvcc(_) => {
                 anyhow::bail!("cc, c++, link and nvcc must be the first argument")
             }
         }
@@ -114,17 +156,10 @@ fn report(result: Result<()>) -> ExitCode {
     result.inspect_err(print_error).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn print_error(error: &anyhow::Error) {
-    eprintln!("error: {error:#}");
-}
-
-/// Writes a line of data to stdout. A reader that has seen enough, such as `head`, is no error.
-fn print_data(line: impl AsRef<std::ffi::OsStr>) -> Result<()> {
-    use std::io::Write;
-    match std::io::stdout().write_all(&[line.as_ref().as_encoded_bytes(), b"\n"].concat()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error).context("cannot write to stdout"),
-        _ => Ok(()),
-    }
+fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "gpuroot", &mut script);
+    print_data(String::from_utf8(script)?.trim_end())
 }
 
 /// The environment's settings, and a command's `--offline`.

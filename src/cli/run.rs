@@ -7,11 +7,15 @@ use anyhow::{Context, Result, ensure};
 
 use crate::driver::{self, Language};
 use crate::run::{self, Gpu, Image, Launch};
+use crate::store::interrupt::Scratch;
 use crate::toolchain::{self, Settings};
 use crate::{env, sysroot};
 
 /// Run a program on the local NVIDIA GPU
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  gpuroot run hello.c
+  gpuroot run --threads 128 --blocks 4 --heap 8G solver input.txt")]
 pub struct Run {
     /// Threads in each block; every thread runs main
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1024))]
@@ -29,7 +33,7 @@ pub struct Run {
     #[arg(long)]
     offline: bool,
     /// An executable, or a C or C++ file to build for this GPU first; then its arguments
-    #[arg(value_name = "IMAGE|SOURCE [ARGS]", required = true, trailing_var_arg = true)]
+    #[arg(value_name = "IMAGE|SOURCE [ARGS]", required = true, trailing_var_arg = true, value_hint = clap::ValueHint::AnyPath)]
     program: Vec<OsString>,
 }
 
@@ -55,11 +59,13 @@ impl Run {
 }
 
 fn build(settings: &Settings, source: &Path, language: Language, gpu: &Gpu) -> Result<Image> {
-    let dir = tempfile::tempdir()?;
+    let dir = Scratch::new()?;
     let output = dir.path().join("a.out");
     let march = format!("-march={}", gpu.arch()?);
     let args = [march.into(), "-O2".into(), "-o".into(), output.clone().into(), Path::new(".").join(source).into()];
-    let status = driver::command(settings, language, args.into())?.status().context("cannot run clang")?;
+    // clang leaves its temporary files behind when it is interrupted.
+    let status = driver::command(settings, language, args.into())?.env("TMPDIR", dir.path()).status();
+    let status = status.context("cannot run clang")?;
     ensure!(status.success(), "cannot build {}", source.display());
     Image::read(&output)
 }

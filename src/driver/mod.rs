@@ -1,5 +1,6 @@
 //! `cc` and `c++`: clang, with the sysroots and our linker in place.
 
+pub mod environment;
 mod offload;
 mod request;
 
@@ -7,15 +8,15 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::store::{self, Home};
 use crate::sysroot::{self, Component, Prefix};
 use crate::target::{Arch, Triple};
 use crate::toolchain::{self, Llvm, Settings};
 use crate::{env, run};
-pub use request::{Language, Request};
-use request::{Processor, Stage};
+use request::Stage;
+pub use request::{Language, Processor, Request};
 
 /// The names under which clang looks for the two device linkers.
 const LINKERS: [&str; 2] = ["clang-nvlink-wrapper", "ld.lld"];
@@ -30,7 +31,7 @@ pub fn command(settings: &Settings, language: Language, args: Vec<OsString>) -> 
         command.args(mode);
         return offload::command(settings, &llvm, &request, command, args);
     };
-    let arch = choose_arch(&request, triple, &llvm)?;
+    let arch = request.processor.as_ref().map(|processor| choose_arch(processor, triple, &llvm)).transpose()?;
     let prefix = sysroot::ensure(settings, &llvm, triple, &components(&request, language))?;
     let job = DeviceJob { settings, prefix: &prefix, request: &request, triple, arch, language };
 
@@ -46,15 +47,20 @@ pub fn command(settings: &Settings, language: Language, args: Vec<OsString>) -> 
     Ok(command)
 }
 
-fn choose_arch(request: &Request, triple: Triple, llvm: &Llvm) -> Result<Option<Arch>> {
-    let arch = match &request.processor {
-        None => return Ok(None),
-        Some(Processor::Native) if triple == Triple::Nvptx => run::Gpu::open()?.arch()?,
-        Some(Processor::Native) => anyhow::bail!("cannot detect an AMD GPU\nhint: name it, as in -mcpu=gfx90a"),
-        Some(Processor::Named(arch)) => arch.clone(),
+/// The architecture that `processor` stands for, which must be one of `triple`'s.
+pub fn choose_arch(processor: &Processor, triple: Triple, llvm: &Llvm) -> Result<Arch> {
+    let arch = match processor {
+        Processor::Native if triple == Triple::Nvptx => local_arch()?,
+        Processor::Native => anyhow::bail!("cannot detect an AMD GPU\nhint: name its architecture, such as gfx90a"),
+        Processor::Named(arch) => arch.clone(),
     };
     ensure!(arch.triple() == triple, "the architecture {arch} belongs to {}, not to {triple}", arch.triple());
-    check_arch(&arch, &llvm.archs(triple)).map(|()| Some(arch))
+    check_arch(&arch, &llvm.archs(triple)).map(|()| arch)
+}
+
+fn local_arch() -> Result<Arch> {
+    let arch = run::Gpu::open().and_then(|gpu| gpu.arch());
+    arch.map_err(|error| anyhow!("{error:#}\nhint: in place of `native`, name an architecture such as sm_90"))
 }
 
 /// Refuses an architecture whose processor is not among `known`.
@@ -169,6 +175,12 @@ fn links_to_self(home: &Home, names: &[&str]) -> Result<PathBuf> {
         store::symlink_atomic(&executable, &dir.join(name))?;
     }
     Ok(dir)
+}
+
+/// A folder of the cache that holds this one file.
+fn folder_with(settings: &Settings, [name, text]: [&str; 2]) -> Result<PathBuf> {
+    let dir = settings.home.linkers_dir().join(store::key([name, text]));
+    store::ensure_dir(&dir, |dir| Ok(fs_err::write(dir.join(name), text)?)).map(|()| dir)
 }
 
 /// Keeps clang from warning about those of our arguments that a step does not use.

@@ -1,16 +1,16 @@
 //! clang as a host compiler, with what OpenMP, CUDA and HIP need in place.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
 
 use super::request::{self, Request, Stage};
-use super::{check_arch, cuda_options, joined, links_to_self, quietly};
+use super::{check_arch, cuda_options, folder_with, joined, links_to_self, local_arch, quietly};
 use crate::target::{Arch, Triple};
 use crate::toolchain::{self, Llvm, Settings};
-use crate::{response, run, store, sysroot};
+use crate::{response, sysroot};
 
 /// The programs that clang starts for offloading, and that gpuroot stands in for.
 const TOOLS: [&str; 2] = ["clang-linker-wrapper", "llvm-offload-binary"];
@@ -101,7 +101,7 @@ impl Offload {
             let named = match name.as_str() {
                 "all" if !adds => archs.clone(),
                 "all" => self.every_arch(settings, llvm)?,
-                "native" => vec![run::Gpu::open()?.arch()?],
+                "native" => vec![local_arch()?],
                 name => {
                     let arch: Arch = name.parse()?;
                     check_arch(&arch, &llvm.archs(arch.triple())).map(|()| vec![arch])?
@@ -221,9 +221,4 @@ fn link_options(offload: &Offload, archs: &[Arch]) -> Vec<String> {
         args.extend(forwarded.flat_map(|option| [format!("-Xoffload-linker-{}", Triple::Nvptx), option]));
     }
     args
-}
-
-fn folder_with(settings: &Settings, [name, text]: [&str; 2]) -> Result<PathBuf> {
-    let dir = settings.home.linkers_dir().join(store::key([name, text]));
-    store::ensure_dir(&dir, |dir| Ok(fs_err::write(dir.join(name), text)?)).map(|()| dir)
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::str::FromStr;
 
 use anyhow::Result;
 
@@ -40,6 +41,23 @@ pub enum Stage {
 pub enum Processor {
     Native,
     Named(Arch),
+}
+
+impl FromStr for Processor {
+    type Err = anyhow::Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        if name == "native" { Ok(Self::Native) } else { name.parse().map(Self::Named) }
+    }
+}
+
+impl Processor {
+    pub fn triple(&self) -> Option<Triple> {
+        match self {
+            Self::Native => None,
+            Self::Named(arch) => Some(arch.triple()),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -171,9 +189,9 @@ impl Request {
             (None, _) => None,
         };
         self.processor = match processor.filter(|_| self.triple.is_some()) {
-            None | Some("generic") => None,
-            Some("native") => Some(Processor::Native),
-            Some(name) => Some(Processor::Named(name.parse()?)),
+            None => target.and_then(Arch::of_triple).map(Processor::Named),
+            Some("generic") => None,
+            Some(name) => Some(name.parse()?),
         };
         Ok(())
     }
@@ -212,6 +230,7 @@ mod tests {
     #[test]
     fn a_gpu_architecture_alone_implies_the_triple() {
         assert_eq!(parse("-march=sm_90 a.c").triple, Some(Triple::Nvptx));
+        assert_eq!(parse("--target=amdgpu9.0a-amd-amdhsa a.c").processor, parse("-mcpu=gfx90a a.c").processor);
         assert_eq!(parse("-mcpu=gfx90a:xnack+ a.c").triple, Some(Triple::Amdgpu));
         assert_eq!(parse("-target nvptx64 a.c").triple, Some(Triple::Nvptx));
         for host in ["a.c", "-march=native a.c", "--target=aarch64 -mcpu=gfx90a a.c", "-Xopenmp-target -march=sm_90"] {

@@ -3,9 +3,10 @@
 //! Nothing here is ever freed or unloaded: a process runs one program and ends.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::fmt;
 use std::ptr::{null, null_mut};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use libloading::Library;
 
 use crate::target::Arch;
@@ -13,15 +14,37 @@ use crate::target::Arch;
 type Handle = *mut c_void;
 type Status = c_int;
 
+const STUB_LIBRARY: Status = 34;
 const NO_DEVICE: Status = 100;
-const NO_BINARY_FOR_GPU: Status = 209;
-const ILLEGAL_ADDRESS: Status = 700;
-const LAUNCH_OUT_OF_RESOURCES: Status = 701;
 
 const MULTIPROCESSOR_COUNT: c_int = 16;
 const MAX_THREADS_PER_MULTIPROCESSOR: c_int = 39;
 const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
 const COMPUTE_CAPABILITY_MINOR: c_int = 76;
+
+/// The machine has no driver, or no GPU for it.
+#[derive(Debug)]
+pub struct NoGpu(&'static str);
+
+impl fmt::Display for NoGpu {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+#[derive(Debug)]
+pub struct DriverError {
+    pub status: Status,
+    text: String,
+}
+
+impl fmt::Display for DriverError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (CUDA error {})", self.text, self.status)
+    }
+}
+
+impl std::error::Error for DriverError {}
 
 #[derive(Clone, Copy)]
 pub enum Limit {
@@ -47,8 +70,10 @@ macro_rules! driver_api {
 
 driver_api! {
     cuInit(c_uint);
+    cuDriverGetVersion(*mut c_int);
     cuGetErrorString(Status, *mut *const c_char);
     cuDeviceGet(*mut c_int, c_int);
+    cuDeviceGetName(*mut c_char, c_int, c_int);
     cuDeviceGetAttribute(*mut c_int, c_int, c_int);
     cuDevicePrimaryCtxRetain(*mut Handle, c_int);
     cuCtxSetCurrent(Handle);
@@ -101,12 +126,15 @@ pub enum Argument {
 impl Gpu {
     pub fn open() -> Result<Self> {
         // SAFETY: the driver's initialisers are meant to run in any process.
-        let library = unsafe { Library::new("libcuda.so.1") }.context("no NVIDIA driver is installed")?;
+        let library = unsafe { Library::new("libcuda.so.1") }.context(NoGpu("no NVIDIA driver is installed"))?;
         let api = Api::resolve(Box::leak(Box::new(library))).context("the NVIDIA driver is too old")?;
         let mut gpu = Self { api, device: 0, context: null_mut() };
         // SAFETY: it takes only flags.
         match unsafe { (gpu.api.cuInit)(0) } {
-            NO_DEVICE => bail!("the NVIDIA driver finds no GPU"),
+            NO_DEVICE => bail!(NoGpu("the NVIDIA driver finds no GPU")),
+            STUB_LIBRARY => {
+                bail!("libcuda.so.1 is a toolkit's stub\nhint: take its stubs/ folder out of LD_LIBRARY_PATH")
+            }
             status => gpu.check(status).context("the NVIDIA driver cannot start")?,
         }
         let (mut device, mut context) = (0, null_mut());
@@ -119,6 +147,29 @@ impl Gpu {
 
     pub fn arch(&self) -> Result<Arch> {
         format!("sm_{}{}", self.attribute(COMPUTE_CAPABILITY_MAJOR)?, self.attribute(COMPUTE_CAPABILITY_MINOR)?).parse()
+    }
+
+    /// Machine code runs on later GPUs of the same major version, unless it is for an `a` variant.
+    pub fn runs(&self, arch: &Arch) -> Result<bool> {
+        let own = self.arch()?;
+        Ok(match (arch.sm(), own.sm()) {
+            (Some((built, "a")), Some((own, _))) => built == own,
+            (Some((built, _)), Some((own, _))) => built / 10 == own / 10 && built <= own,
+            _ => false,
+        })
+    }
+
+    pub fn name(&self) -> Result<String> {
+        let mut name = [0u8; 256];
+        call!(self, cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int, self.device))?;
+        Ok(CStr::from_bytes_until_nul(&name)?.to_string_lossy().into_owned())
+    }
+
+    /// The newest CUDA that the driver supports.
+    pub fn driver_version(&self) -> Result<(u32, u32)> {
+        let mut version = 0;
+        call!(self, cuDriverGetVersion(&mut version))?;
+        Ok((version as u32 / 1000, version as u32 % 1000 / 10))
     }
 
     pub(super) fn resident_threads(&self) -> Result<u64> {
@@ -183,13 +234,7 @@ impl Gpu {
             (self.api.cuGetErrorString)(status, &mut text);
             if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
         };
-        let hint = match status {
-            NO_BINARY_FOR_GPU => self.arch().map(|arch| format!("\nhint: build it with -march={arch}"))?,
-            ILLEGAL_ADDRESS => "\nhint: a stack overflow looks like this too; --stack gives each thread more".into(),
-            LAUNCH_OUT_OF_RESOURCES => "\nhint: use fewer --threads and more --blocks".into(),
-            _ => String::new(),
-        };
-        Err(anyhow!("{} (CUDA error {status}){hint}", text.to_string_lossy()))
+        Err(DriverError { status, text: text.to_string_lossy().into_owned() }.into())
     }
 }
 

@@ -4,11 +4,17 @@ use std::ffi::CString;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use object::read::elf::{ElfFile64, FileHeader};
-use object::{Endianness, Object, ObjectSection, ObjectSymbol, elf};
+use object::read::elf::FileHeader;
+use object::{Object, ObjectSection, ObjectSymbol, elf};
+
+use crate::link::inputs::elf::{Elf, cubin_arch};
+use crate::target::Arch;
 
 pub struct Image {
     bytes: Vec<u8>,
+    pub(super) arch: Arch,
+    /// It calls the driver's `malloc`.
+    pub(super) uses_heap: bool,
     /// The globals that each point to a constructor, lowest priority number first.
     pub(super) constructors: Vec<CString>,
     /// Likewise; the start-up code runs them from last to first.
@@ -26,7 +32,7 @@ impl Image {
 
     fn parse(bytes: Vec<u8>) -> Result<Self> {
         ensure!(bytes.starts_with(b"\x7fELF"), "it is neither a GPU executable nor a C or C++ source file");
-        let file = ElfFile64::<Endianness>::parse(&*bytes).context("it is truncated or damaged")?;
+        let file = Elf::parse(&*bytes).context("it is truncated or damaged")?;
         match file.elf_header().e_machine(file.endian()) {
             elf::EM_CUDA => {}
             elf::EM_AMDGPU => bail!("it is for an AMD GPU, and gpuroot runs NVIDIA programs only"),
@@ -42,7 +48,10 @@ impl Image {
         );
         let constructors = by_priority(&names, "__init_array_object_")?;
         let destructors = by_priority(&names, "__fini_array_object_")?;
-        Ok(Self { bytes, constructors, destructors })
+        let arch = cubin_arch(&file)?;
+        let mut imports = file.symbols().filter(|symbol| symbol.is_undefined());
+        let uses_heap = imports.any(|symbol| symbol.name().is_ok_and(|name| name.ends_with("malloc")));
+        Ok(Self { bytes, arch, uses_heap, constructors, destructors })
     }
 }
 

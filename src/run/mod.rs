@@ -1,6 +1,7 @@
 //! The loader: runs an NVIDIA executable's `main` on the local GPU, and serves its calls to the host.
 
 mod cuda;
+mod explain;
 mod image;
 mod rpc;
 
@@ -10,8 +11,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-pub use cuda::Gpu;
 use cuda::{Argument, Kernel, Limit, Module};
+pub use cuda::{Gpu, NoGpu};
 pub use image::Image;
 use rpc::Server;
 
@@ -28,15 +29,24 @@ pub struct Launch {
     pub heap: Option<u64>,
 }
 
+/// The bytes that the program got.
+#[derive(Clone, Copy)]
+struct Memory {
+    stack: u64,
+    heap: u64,
+}
+
 /// Runs the program with `args`, its own name first, and this process's environment. Returns `main`'s result.
 ///
 /// If the program calls `exit` or `abort`, so does this process. End it through [`leave`] in any case.
 pub fn execute(gpu: &Gpu, image: &Image, rpc_server: &Path, launch: Launch, args: Vec<OsString>) -> Result<i32> {
     // SAFETY: restoring a signal's default action has no precondition. C programs expect it, and Rust turns it off.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-    set_limits(gpu, launch)?;
-    let module = gpu.load(image.bytes())?;
-    let [begin, start, end] = [c"_begin", c"_start", c"_end"].map(|name| module.kernel(name));
+    let memory = set_limits(gpu, launch)?;
+    // A driver that loads lazily refuses an image only when it is asked for a kernel.
+    let refused = |error| explain::refusal(error, gpu, image);
+    let module = gpu.load(image.bytes()).map_err(refused)?;
+    let [begin, start, end] = [c"_begin", c"_start", c"_end"].map(|name| module.kernel(name).map_err(refused));
     let (begin, start, end) = (begin?, start?, end?);
     let server = Server::load(rpc_server, gpu)?;
     module
@@ -50,7 +60,9 @@ pub fn execute(gpu: &Gpu, image: &Image, rpc_server: &Path, launch: Launch, args
     let [argv, envp] = [string_vector(gpu, args)?, string_vector(gpu, environment.collect())?].map(Argument::Address);
     let status = gpu.allocate(&0i32.to_ne_bytes())?;
     let run = |kernel: &Kernel, blocks, threads, arguments: &[Argument]| {
-        server.serve_during(|| kernel.run(blocks, threads, arguments))
+        server
+            .serve_during(|| kernel.run(blocks, threads, arguments))
+            .map_err(|error| explain::fault(error, image, memory))
     };
     run(&begin, 1, 1, &[count, argv, envp]).context("the program failed before main")?;
     run(&start, launch.blocks, launch.threads, &[count, argv, envp, Argument::Address(status)])
@@ -71,11 +83,12 @@ pub fn leave(status: i32, last_words: impl FnOnce()) -> ! {
 }
 
 /// The driver's own limits, a 1 KiB stack and an 8 MiB heap, crash ordinary programs.
-fn set_limits(gpu: &Gpu, launch: Launch) -> Result<()> {
+fn set_limits(gpu: &Gpu, launch: Launch) -> Result<Memory> {
     let (stack, heap) = default_limits(gpu.free_memory()?, gpu.resident_threads()?);
     let (stack, heap) = (launch.stack.unwrap_or(stack), launch.heap.unwrap_or(heap));
     gpu.set_limit(Limit::Stack, stack).with_context(|| format!("cannot give each thread {stack} bytes of stack"))?;
-    gpu.set_limit(Limit::Heap, heap).with_context(|| format!("cannot set aside {heap} bytes of heap"))
+    gpu.set_limit(Limit::Heap, heap).with_context(|| format!("cannot set aside {heap} bytes of heap"))?;
+    Ok(Memory { stack, heap })
 }
 
 /// The driver reserves a stack for every thread that the GPU can hold, however few run.

@@ -34,7 +34,7 @@ pub static MOCK: LazyLock<PathBuf> = LazyLock::new(|| {
     dir
 });
 
-fn mocked(s: &Scratch, line: &str) -> Command {
+pub fn mocked(s: &Scratch, line: &str) -> Command {
     s.write("image", fs_err::read(MOCK.join("image")).unwrap());
     let mut command = s.gpuroot(line);
     command.env("LD_LIBRARY_PATH", &*MOCK);
@@ -84,10 +84,26 @@ fn mock_fault_in_mid_call_is_an_error_that_keeps_the_output() {
 }
 
 #[test]
+fn mock_faults_are_explained_by_the_memory_that_the_program_had() {
+    let s = Scratch::new();
+    s.write("a.c", "#include <stdlib.h>\nvoid *volatile kept;\nint main(void) { kept = malloc(1); }");
+    s.ok("cc -march=sm_90 a.c -o allocates");
+    mocked(&s, "run --stack 8K --heap 1G allocates fault").refuses(&["had 8K of stack", "--stack 16K", "--heap 2G"]);
+    assert!(!mocked(&s, "run image fault").refuses(&["--stack 128K"]).contains("--heap"));
+    assert!(!mocked(&s, "run allocates overflow").refuses(&["the stack overflowed"]).contains("--heap"));
+}
+
+#[test]
+fn mock_refusal_of_an_image_names_both_architectures() {
+    let s = Scratch::new();
+    mocked(&s, "run image").env("MOCK_SM", "120").refuses(&["is for sm_90", "-march=sm_120"]);
+}
+
+#[test]
 fn mock_is_given_a_source_file_built_for_its_architecture() {
     let s = Scratch::new();
     s.write("good.c", "int main(void) {}\n#if __CUDA_ARCH__ != 860\n#error\n#endif\n");
-    assert!(exits(&mut mocked(&s, "run good.c show"), 2).0.contains("[good.c][show]"));
+    assert!(exits(mocked(&s, "run good.c show").env("MOCK_SM", "86"), 2).0.contains("[good.c][show]"));
     s.write("bad.cpp", "int main() { return oops; }");
     mocked(&s, "run bad.cpp").refuses(&["oops", "cannot build bad.cpp"]);
 }

@@ -10,10 +10,26 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 namespace {
 
-enum Status { OK = 0, INVALID_VALUE = 1, NO_DEVICE = 100, NOT_FOUND = 500, ILLEGAL_ADDRESS = 700 };
+enum Status {
+  OK = 0,
+  INVALID_VALUE = 1,
+  NO_DEVICE = 100,
+  NO_BINARY_FOR_GPU = 209,
+  NOT_FOUND = 500,
+  ILLEGAL_ADDRESS = 700,
+  HARDWARE_STACK_ERROR = 714
+};
+
+int setting(const char *variable, int usual) {
+  const char *text = getenv(variable);
+  return text ? atoi(text) : usual;
+}
+
+int sm() { return setting("MOCK_SM", 90); }
 
 const char *image;
 size_t limits[3];
@@ -128,7 +144,12 @@ Status run_main() {
     auto port = open_port(LIBC_WRITE_TO_STREAM);
     send(port, 0);
     return ILLEGAL_ADDRESS;
-  } else {
+  } else if (!strcmp(action, "overflow")) {
+    return HARDWARE_STACK_ERROR;
+  } else if (!strcmp(action, "wait")) {
+    fputs("waiting\n", stderr);
+    pause();
+  } else if (!strcmp(action, "unknown")) {
     auto port = open_port(0x1234);
     send(port, 0);
     receive(port);
@@ -156,7 +177,7 @@ Status cuInit(unsigned) {
 }
 
 Status cuDeviceGetAttribute(int *value, int attribute, int) {
-  const int attributes[][2] = {{16, 84}, {39, 1536}, {75, 8}, {76, 6}};
+  const int attributes[][2] = {{16, 84}, {39, 1536}, {75, sm() / 10}, {76, sm() % 10}};
   for (auto [known, its_value] : attributes)
     if (known == attribute)
       return answer(value, its_value);
@@ -164,6 +185,8 @@ Status cuDeviceGetAttribute(int *value, int attribute, int) {
 }
 
 Status cuGetErrorString(Status, const char **text) { return answer(text, "mock failure"); }
+Status cuDriverGetVersion(int *version) { return answer(version, setting("MOCK_DRIVER", 13000)); }
+Status cuDeviceGetName(char *name, int size, int) { return snprintf(name, size, "Mock GPU"), OK; }
 Status cuDeviceGet(int *device, int) { return answer(device, 0); }
 Status cuDevicePrimaryCtxRetain(void **context, int) { return answer(context, &limits); }
 Status cuCtxSetCurrent(void *context) { return context == &limits ? OK : INVALID_VALUE; }
@@ -173,7 +196,12 @@ Status cuMemAlloc_v2(void **memory, size_t size) { return size ? answer(memory, 
 Status cuMemAllocHost_v2(void **memory, size_t size) { return cuMemAlloc_v2(memory, size); }
 Status cuMemcpyHtoD_v2(void *to, const void *from, size_t size) { return memcpy(to, from, size), OK; }
 Status cuMemcpyDtoH_v2(void *to, const void *from, size_t size) { return memcpy(to, from, size), OK; }
-Status cuModuleLoadData(const char **module, const char *bytes) { return answer(module, image = bytes); }
+
+Status cuModuleLoadData(const char **module, const char *bytes) {
+  auto *header = reinterpret_cast<const Elf64_Ehdr *>(bytes);
+  const int built = header->e_flags >> (header->e_ident[EI_ABIVERSION] < 8 ? 0 : 8) & 0xff;
+  return built / 10 == sm() / 10 && built <= sm() ? answer(module, image = bytes) : NO_BINARY_FOR_GPU;
+}
 
 Status cuModuleGetFunction(const char **function, void *, const char *name) {
   return find_symbol(name) ? answer(function, strdup(name)) : NOT_FOUND;

@@ -51,6 +51,7 @@ endif()
 
 # Libraries come from the sysroot and from the folders that the user names, never from the host.
 list(APPEND CMAKE_FIND_ROOT_PATH "${_gpuroot_prefix}" ${CMAKE_PREFIX_PATH})
+list(APPEND CMAKE_SYSTEM_PREFIX_PATH /)
 set(CMAKE_LIBRARY_ARCHITECTURE @TRIPLE@)
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 foreach(_gpuroot_kind INCLUDE LIBRARY PACKAGE)
