@@ -11,7 +11,7 @@ use crate::downloads::{Reply, Server};
 /// gpuroot in an empty home with an awkward name, whose only way out is `server`.
 fn isolated(s: &Scratch, server: &Server, line: &str) -> Command {
     let mut command = s.gpuroot(line);
-    for var in [env::CLANG, env::CUDA, env::SOURCE, env::OFFLINE] {
+    for var in [env::LLVM, env::CLANG, env::CUDA, env::SOURCE, env::OFFLINE] {
         command.env_remove(var.name());
     }
     command.env(env::HOME.name(), s.path("mön home")).env(env::HTTP_RETRIES.name(), "1");
