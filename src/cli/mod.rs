@@ -74,9 +74,13 @@ enum Command {
     #[command(flatten)]
     Manage(manage::Manage),
     #[command(subcommand)]
+    #[command(after_help = "Examples:
+  gpuroot conformance libcxx --sample 100 --arch sm_90")]
     Conformance(conformance::Conformance),
     /// Maintain the recipes that sysroots are built from
     #[command(subcommand)]
+    #[command(after_help = "Examples:
+  gpuroot recipe import --source llvm-project -o imported.toml")]
     Recipe(recipe::Recipe),
     /// Print the script that completes gpuroot's commands in a shell
     #[command(after_help = r#"Examples:
