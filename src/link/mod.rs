@@ -28,6 +28,7 @@ mod suggest;
 mod timing;
 mod units;
 pub mod worker;
+pub(crate) mod written;
 
 use std::path::PathBuf;
 

@@ -178,8 +178,9 @@ impl Session {
         Ok(fs_err::write(self.scratch.join(name), bytes)?)
     }
 
+    /// The ELF file that a tool wrote.
     pub fn read_scratch(&self, name: &str) -> Result<Bytes> {
-        Ok(fs_err::read(self.scratch.join(name))?.into())
+        super::written::read_elf(&self.scratch.join(name))
     }
 
     /// Writes a file that only `--save-temps` has a use for.

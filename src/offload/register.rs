@@ -96,7 +96,7 @@ fn fatbinary(job: &Job, images: &[(&Arch, &Bytes)]) -> Result<Vec<u8>> {
         command.arg(format!("--image3=kind=elf,sm={},file={arch}.cubin", arch.name().trim_start_matches("sm_")));
     }
     job.run(&mut command)?;
-    Ok(fs_err::read(job.scratch.join("fatbin"))?)
+    Ok(crate::link::written::read_fatbin(&job.scratch.join("fatbin"))?.into())
 }
 
 /// clang-offload-bundler's format: a table of offsets, sizes and names, and then each image on a page of its own.

@@ -112,6 +112,6 @@ impl Run {
         }
         ensure!(self.status.success(), "nvlink failed ({})\n  {}", self.status, self.said.replace('\n', "\n  "));
         eprint!("{}", self.said);
-        Ok(fs_err::read(self.output)?.into())
+        crate::link::written::read_elf(&self.output)
     }
 }
