@@ -2,12 +2,21 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../emulator/harness.rs"]
+#[expect(dead_code, reason = "build systems choose their own flags")]
+mod emulator;
+#[path = "../nvcc/toolkit.rs"]
+mod toolkit;
 
 mod archives;
+mod build_systems;
 mod conformance;
+mod doctor;
 mod downloads;
 mod driver;
+mod habits;
 mod host_runtime;
+mod inspect;
 mod install;
 mod link_amdgpu;
 mod link_errors;
@@ -15,3 +24,4 @@ mod link_explained;
 mod link_limits;
 mod link_options;
 mod loader;
+mod manual;

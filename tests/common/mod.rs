@@ -35,19 +35,21 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
 
 pub static LLVM: LazyLock<Llvm> = LazyLock::new(|| toolchain::llvm(&SETTINGS).unwrap());
 
-/// zlib's sources, from the distribution's source package.
-pub static ZLIB: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static ZLIB: LazyLock<PathBuf> = LazyLock::new(|| upstream("zlib"));
+
+/// A project's sources, from the distribution's source package.
+pub fn upstream(package: &str) -> PathBuf {
     let downloads = SETTINGS.home.downloads_dir();
-    let dir = downloads.join("zlib");
+    let dir = downloads.join(package);
     let unpack = |staging: &Path| {
         let archive = staging.join("upstream");
-        SourcePackage::find("zlib", None, None, &downloads)?.download(&archive)?;
+        SourcePackage::find(package, None, None, &downloads)?.download(&archive)?;
         Scratch::new().command("tar", &format!("-xf {archive:?} --strip-components=1 -C {staging:?}")).succeeds();
         Ok(())
     };
     gpuroot::store::ensure_dir(&dir, unpack).unwrap();
     dir
-});
+}
 
 /// The files that make up deflate and inflate.
 pub const ZLIB_SOLO_FILES: [&str; 8] =
