@@ -7,11 +7,12 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 
 use super::interrupt::Unfinished;
 use super::progress;
+use crate::env;
 
 /// A short name for a sequence of byte strings.
 pub fn key<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
@@ -53,9 +54,17 @@ pub struct Lock {
 impl Lock {
     /// Waits for the lock on `path`, which need not exist. The lock file lies beside it.
     pub fn acquire(path: &Path) -> Result<Self> {
-        fs_err::create_dir_all(parent(path))?;
         let lock_path = hidden_sibling(path, "lock");
-        let file = fs_err::OpenOptions::new().create(true).append(true).open(&lock_path)?.into_file();
+        let open = || fs_err::OpenOptions::new().create(true).append(true).open(&lock_path);
+        let file = match fs_err::create_dir_all(parent(path)).and_then(|()| open()) {
+            Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) => bail!(
+                "cannot change {}: {}\nhint: ask its owner to run `gpuroot install`, or set {} to a folder of yours",
+                parent(path).display(),
+                error.kind(),
+                env::HOME
+            ),
+            file => file?.into_file(),
+        };
         match file.try_lock() {
             Ok(()) => Ok(()),
             Err(TryLockError::Error(error)) => Err(error),

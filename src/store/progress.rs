@@ -9,7 +9,7 @@ static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Prints one line above the bars.
 pub fn status(message: impl std::fmt::Display) {
-    BARS.suspend(|| eprintln!("{message}"));
+    BARS.suspend(|| anstream::eprintln!("{}", crate::colour::paint(message)));
 }
 
 pub fn warn(message: impl std::fmt::Display) {

@@ -28,8 +28,10 @@ fn a_bundle_serves_a_user_without_root_or_network_and_then_others_who_cannot_wri
     let lines =
         ["verify", "install --locked", "cc -march=sm_90 -O2 hello.c -o second", "cc -mcpu=gfx90a -O2 hello.c -o amd"];
     let outputs = lines.map(|line| m.run_unprivileged(line).env(env::HOME.name(), &moved).output().unwrap());
+    let lacking = m.run_unprivileged("install --arch sm_121").env(env::HOME.name(), &moved).output().unwrap();
     m.command("chmod", &format!("-R u+w {moved:?}")).succeeds();
     assert!(outputs.iter().all(|output| output.status.success() && output.stderr.is_empty()), "{outputs:?}");
+    assert!(String::from_utf8(lacking.stderr).unwrap().contains("ask its owner"));
     assert!(m.read("first") == m.read("second") && m.path("user/.cache/gpuroot/links").exists());
 }
 
