@@ -25,8 +25,15 @@ impl Toolchain {
 
     /// Compiles each source to an object in `dir`, and returns the objects.
     pub fn compile(&self, sources: &[PathBuf], flags: &str, dir: &Path) -> Vec<PathBuf> {
+        let object = |source: &PathBuf| dir.join(source.file_name().unwrap()).with_extension("o");
+        fs_err::create_dir_all(dir).unwrap();
         let mut driver = self.driver(Language::of_file(&sources[0]).unwrap());
-        let plan = last_job(driver.args(response::split(flags.as_bytes())).arg("-c").arg(&sources[0]));
+        driver.args(response::split(flags.as_bytes())).arg("-c").arg(&sources[0]);
+        if let [source] = sources {
+            driver.arg("-o").arg(object(source)).succeeds();
+            return vec![object(source)];
+        }
+        let plan = last_job(&mut driver);
         // Starting clang costs far more than a small file, so the front end takes many at once. It then writes
         // each one's bitcode beside it.
         let mut words = plan.iter().take(plan.len() - 1);
@@ -42,10 +49,8 @@ impl Toolchain {
         sources.par_chunks(batch).for_each(|batch| {
             Command::new(front_end[0]).args(&front_end[1..]).args(batch).succeeds();
         });
-        fs_err::create_dir_all(dir).unwrap();
         let place = |source: &PathBuf| {
-            let object = dir.join(source.file_name().unwrap()).with_extension("o");
-            fs_err::rename(source.with_extension("bc"), &object).map(|()| object).unwrap()
+            fs_err::rename(source.with_extension("bc"), object(source)).map(|()| object(source)).unwrap()
         };
         sources.iter().map(place).collect()
     }

@@ -29,6 +29,11 @@ impl Default for Context {
 }
 
 impl Context {
+    /// They cost time, and matter only to someone who reads the IR.
+    pub fn keep_value_names(&self) {
+        call!(core::LLVMContextSetDiscardValueNames(self.raw, 0));
+    }
+
     /// Fails with whatever errors LLVM has reported since the last check, or if the last call `failed`.
     pub(super) fn check(&self, failed: bool) -> Result<()> {
         let mut errors = self.errors.take();

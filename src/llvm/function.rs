@@ -9,7 +9,7 @@ use super::{Block, Global, Instruction, Value};
 
 kind!(Function: Global, as_function, LLVMIsAFunction);
 
-fn flag_kind(name: &str) -> u32 {
+pub(super) fn flag_kind(name: &str) -> u32 {
     call!(core::LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()))
 }
 
@@ -103,11 +103,7 @@ impl<'c> Function<'c> {
     }
 
     pub fn has_flag(self, name: &str) -> bool {
-        self.has_flag_at(WHOLE_FUNCTION, name)
-    }
-
-    fn has_flag_at(self, index: u32, name: &str) -> bool {
-        !call!(core::LLVMGetEnumAttributeAtIndex(self.raw(), index, flag_kind(name))).is_null()
+        !call!(core::LLVMGetEnumAttributeAtIndex(self.raw(), WHOLE_FUNCTION, flag_kind(name))).is_null()
     }
 
     /// Turns an attribute without a value, such as `noinline`, on or off.
@@ -125,11 +121,6 @@ impl<'c> Function<'c> {
     pub(super) fn attributes_at(self, index: u32) -> Vec<LLVMAttributeRef> {
         let count = call!(core::LLVMGetAttributeCountAtIndex(self.raw(), index));
         array(count, |out| call!(core::LLVMGetAttributesAtIndex(self.raw(), index, out)))
-    }
-
-    /// Whether a parameter is a structure that is passed as a copy.
-    pub fn takes_by_value(self, parameter: usize) -> bool {
-        self.has_flag_at(parameter as u32 + 1, "byval")
     }
 
     /// Takes the calling convention and attributes of `model`, which has the same type.

@@ -92,6 +92,11 @@ impl<'c> Call<'c> {
         operands
     }
 
+    /// The mark promises that the callee does not see the caller's stack.
+    pub fn clear_tail_mark(self) {
+        call!(core::LLVMSetTailCall(self.raw(), 0));
+    }
+
     pub fn must_be_tail(self) -> bool {
         call!(core::LLVMGetTailCallKind(self.raw())) == llvm_sys::LLVMTailCallKind::LLVMTailCallKindMustTail
     }

@@ -85,6 +85,10 @@ impl<'c> Type<'c> {
         call!(core::LLVMTypeIsSized(self.0)) != 0
     }
 
+    pub fn is_named_structure(self) -> bool {
+        matches!(self.shape(), Shape::Struct { .. }) && call!(core::LLVMIsLiteralStruct(self.0)) == 0
+    }
+
     /// A vector's element, or the type itself.
     pub fn scalar(self) -> Self {
         if let Shape::Vector { element, .. } = self.shape() { element } else { self }

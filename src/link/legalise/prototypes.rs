@@ -2,24 +2,45 @@
 //!
 //! A CPU leaves the surplus in registers. PTX calls such a function through a pointer, and the GPU traps.
 
-use crate::llvm::{Builder, Function, Module, Opcode, Shape, Type, Value};
+use crate::llvm::{Builder, Call, Function, Module, Opcode, Parameter, Shape, Type, Value};
 
 /// Makes each direct call match its callee. Missing arguments are zero, and surplus ones are dropped.
 pub fn adapt_calls<'c>(module: &Module<'c>) {
     for callee in module.functions() {
-        let ty = callee.value_type();
-        for call in callee.calls().into_iter().filter(|call| call.prototype() != ty) {
+        let (ty, parameters) = (callee.value_type(), callee.declared_parameters());
+        let takes_copy = |index: usize| parameters[index].has("byval");
+        for call in callee.calls() {
+            if call.prototype() == ty {
+                copy_class_arguments(module, call, &parameters);
+                continue;
+            }
             let builder = module.build_before(*call);
             let mut given = call.arguments().into_iter();
             let pass = |(index, wanted): (usize, Type<'c>)| match given.next().filter(|value| value.ty().is_sized()) {
-                Some(value) if !callee.takes_by_value(index) || value.ty() == wanted => coerce(&builder, value, wanted),
-                _ if callee.takes_by_value(index) => wanted.undefined().value(),
+                Some(value) if !takes_copy(index) || value.ty() == wanted => coerce(&builder, value, wanted),
+                _ if takes_copy(index) => wanted.undefined().value(),
                 _ => wanted.zero().value(),
             };
             let mut arguments: Vec<_> = ty.signature().1.into_iter().enumerate().map(pass).collect();
             arguments.extend(given.filter(|_| ty.is_variadic()));
             let result = builder.call(callee, &arguments);
             if call.is_used() { call.replace_with(coerce(&builder, result, call.ty())) } else { call.erase() }
+        }
+    }
+}
+
+/// Bitcode that gpuroot did not compile passes a copy of a C++ object where the callee takes its address.
+fn copy_class_arguments<'c>(module: &Module<'c>, call: Call<'c>, declared: &[Parameter<'c>]) {
+    for (index, (passed, declared)) in call.passed_parameters().into_iter().zip(declared).enumerate() {
+        if let Some(ty) = passed.copied_type().filter(|_| !declared.has("byval")) {
+            let alignment = passed.alignment().unwrap_or(module.alignment_of_type(ty));
+            let (original, copy) =
+                (call.arguments()[index], module.build_at_start(call.function()).alloca(ty, alignment));
+            let builder = module.build_before(*call);
+            builder.copy(copy, original, module.size_of(ty), alignment);
+            call.set_operand(index, builder.convert(copy, original.ty(), false));
+            call.clear_tail_mark();
+            passed.remove("byval");
         }
     }
 }
@@ -55,7 +76,7 @@ fn code(ty: Type) -> Option<char> {
 pub fn disagrees(declaration: Function, prototype: &str) -> bool {
     let ty = declaration.value_type();
     let (result, parameters) = ty.signature();
-    let has_structure = (0..parameters.len()).any(|index| declaration.takes_by_value(index));
+    let has_structure = declaration.declared_parameters().iter().any(|parameter| parameter.has("byval"));
     let is_old_style = ty.is_variadic() && parameters.is_empty();
     let codes = [result].into_iter().chain(parameters).map(code).chain(ty.is_variadic().then_some(Some('l')));
     is_old_style || (!has_structure && codes.collect::<Option<String>>().is_some_and(|codes| codes != prototype))

@@ -37,7 +37,10 @@ fn place_of<'c>(pointer: Value<'c>, function: Function<'c>) -> Place {
     // A kernel's pointers come from the host.
     let is_from_host = |value| {
         function.is_kernel()
-            && parameters.iter().position(|&each| each == value).is_some_and(|index| !function.takes_by_value(index))
+            && parameters
+                .iter()
+                .position(|&each| each == value)
+                .is_some_and(|index| !function.declared_parameters()[index].has("byval"))
     };
     while let Some(value) = pending.pop() {
         let mut follow = |sources: &[Value<'c>]| pending.extend(sources.iter().filter(|&&source| seen.insert(source)));
