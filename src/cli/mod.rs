@@ -122,6 +122,7 @@ fn run_tool(name: &str, args: impl Iterator<Item = OsString>) -> Option<ExitCode
         return Some(link::main(args.collect()));
     }
     match name {
+        crate::driver::front_end::NAME => return Some(report(crate::driver::front_end::main(args.collect()))),
         "gpuroot-nvcc" => return Some(report(nvcc::run(args.collect()))),
         "clang-linker-wrapper" => return Some(report(crate::offload::wrap(args.collect()))),
         "llvm-offload-binary" => return Some(report(crate::offload::packager::main(args.collect()))),

@@ -1,6 +1,7 @@
 //! `cc` and `c++`: clang, with the sysroots and our linker in place.
 
 pub mod environment;
+pub mod front_end;
 mod offload;
 mod request;
 
@@ -29,6 +30,11 @@ pub fn command(settings: &Settings, language: Language, args: Vec<OsString>) -> 
     let Some(triple) = request.triple else {
         let mut command = Command::new(&llvm.clang);
         command.args(mode);
+        if request.offload.may_target_nvptx() && (request.offload.is_cuda() || request.may_compile_cxx(language)) {
+            let bin = llvm.clang.parent().context("clang is in no folder")?;
+            let options = front_end::interpose(&mut command, settings, bin, &llvm.resource_dir)?;
+            command.args(quietly(options));
+        }
         return offload::command(settings, &llvm, &request, command, args);
     };
     let arch = request.processor.as_ref().map(|processor| choose_arch(processor, triple, &llvm)).transpose()?;
@@ -39,6 +45,11 @@ pub fn command(settings: &Settings, language: Language, args: Vec<OsString>) -> 
     let mut command = Command::new(prefix.root().join("bin/clang"));
     let (options, inputs) = request::for_clang(args);
     command.args(mode).args(["-no-canonical-prefixes", "--no-default-config"]);
+    if triple == Triple::Nvptx && request.may_compile_cxx(language) {
+        let resources = prefix.root().join(format!("lib/clang/{}", llvm.major));
+        let options = front_end::interpose(&mut command, settings, &prefix.root().join("bin"), &resources)?;
+        command.args(quietly(options));
+    }
     command.args(quietly(job.defaults()?)).args(options).args(quietly(job.overrides())).args(inputs);
     for name in env::HOST_COMPILER_SETTINGS {
         command.env_remove(name);
@@ -116,6 +127,10 @@ impl DeviceJob<'_> {
             if request.start_files {
                 args.extend(["-Xlinker".into(), self.prefix.lib_dir(self.triple).join("crt1.o").into()]);
             }
+        }
+        if self.triple == Triple::Amdgpu && (request.machine_code || request.stage == Stage::Assembly) {
+            // The back end would turn each call into OpenCL's `printf`.
+            args.push("-fno-builtin-printf".into());
         }
         if self.triple == Triple::Nvptx {
             args.extend(cuda_options(self.settings, request, self.arch.as_slice(), request.machine_code)?);

@@ -87,6 +87,16 @@ impl Offload {
         }
     }
 
+    pub(super) fn is_cuda(&self) -> bool {
+        self.cuda
+    }
+
+    pub(super) fn may_target_nvptx(&self) -> bool {
+        self.cuda
+            || self.triples.contains(&Triple::Nvptx)
+            || self.archs.iter().any(|(name, _)| !name.starts_with("gfx"))
+    }
+
     /// Whether clang will compile GPU code for OpenMP's runtime.
     fn has_target_regions(&self) -> bool {
         self.via_llvm || self.openmp && (!self.triples.is_empty() || !self.archs.is_empty() && !self.cuda && !self.hip)

@@ -141,6 +141,10 @@ impl Request {
         Ok(request)
     }
 
+    pub fn may_compile_cxx(&self, driver: Language) -> bool {
+        self.stage > Stage::FrontEnd && (self.has_cxx_input || driver == Language::Cxx)
+    }
+
     pub fn links(&self) -> bool {
         self.stage == Stage::Link && self.has_linkable_input
     }

@@ -1,0 +1,105 @@
+//! gpuroot as `clang -cc1`, so that it can mend NVPTX code between C++'s front end and the optimiser.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context as _, Result};
+
+use super::{joined, links_to_self};
+use crate::llvm::Context;
+use crate::llvm::class_arguments::{self, MARKING_OPTION};
+use crate::store::interrupt::Scratch;
+use crate::target::Triple;
+use crate::toolchain::{self, Llvm, Settings};
+use crate::{link, response};
+
+/// The name under which clang's driver starts gpuroot.
+pub const NAME: &str = "clang";
+
+const ACTIONS: [&str; 4] = ["-emit-llvm-bc", "-emit-llvm", "-S", "-emit-obj"];
+const LANGUAGES: [&str; 5] = ["c++", "c++-cpp-output", "cuda", "cuda-cpp-output", "pcm"];
+/// These bring in bitcode that has no marks. Each has a value.
+const FOR_BACK_END: [&str; 2] = ["-mlink-builtin-bitcode", "-mlink-bitcode-file"];
+/// These name files that the second half would write again.
+const FOR_FRONT_END: [&str; 2] = ["-serialize-diagnostic-file", "-dependency-file"];
+
+/// Has `driver` start gpuroot for each compilation, and yet keep to its installation. Gives the options for that.
+pub fn interpose(driver: &mut Command, settings: &Settings, bin: &Path, resources: &Path) -> Result<Vec<OsString>> {
+    driver.arg0(links_to_self(&settings.home, &[NAME])?.join(NAME));
+    let mut options =
+        ["-no-canonical-prefixes", "-fno-integrated-cc1", "-ccc-install-dir"].map(OsString::from).to_vec();
+    options.extend([bin.into(), joined("--config-user-dir=", bin), joined("-resource-dir=", resources)]);
+    Ok(options)
+}
+
+/// Becomes clang, or ends with its status. So it returns only on failure.
+pub fn main(arguments: Vec<OsString>) -> Result<()> {
+    let llvm = toolchain::llvm(&Settings::from_env()?)?;
+    let expanded = response::expand(arguments.clone())?;
+    let Some(job) = Job::parse(&expanded) else {
+        let error = Command::new(&llvm.clang).args(arguments).exec();
+        return Err(error).with_context(|| format!("cannot run {}", llvm.clang.display()));
+    };
+    std::process::exit(job.run(&llvm)?)
+}
+
+/// A compilation of C++ for NVPTX.
+struct Job<'a> {
+    options: &'a [OsString],
+    /// `-x`, the language and the file.
+    input: &'a [OsString],
+}
+
+impl<'a> Job<'a> {
+    fn parse(arguments: &'a [OsString]) -> Option<Self> {
+        let (options, input) = arguments.split_at(arguments.len().checked_sub(3)?);
+        let triple = options.windows(2).find(|pair| pair[0] == "-triple")?[1].to_str().and_then(Triple::recognise);
+        let is_cxx = input[0] == "-x" && is_among(&input[1], &LANGUAGES);
+        let emits_code = options.iter().any(|option| is_among(option, &ACTIONS));
+        (triple == Some(Triple::Nvptx) && is_cxx && emits_code).then_some(Self { options, input })
+    }
+
+    fn run(&self, llvm: &Llvm) -> Result<i32> {
+        let scratch = Scratch::new()?;
+        let file = scratch.path().join("unoptimised.bc");
+        let mut front_end = Command::new(&llvm.clang);
+        front_end.args(without(self.options, &FOR_BACK_END).filter(|option| !is_among(option, &ACTIONS)));
+        front_end.args([MARKING_OPTION, "-disable-llvm-passes", "-emit-llvm-bc", "-o"]).arg(&file).args(self.input);
+        let mut front_end = front_end.spawn().with_context(|| format!("cannot run {}", llvm.clang.display()))?;
+        let loaded = link::load_llvm(llvm);
+        let mut status = front_end.wait()?;
+        if status.success() {
+            loaded?;
+            mend(&file)?;
+            let mut back_end = Command::new(&llvm.clang);
+            let is_trace = |option: &OsString| option.as_encoded_bytes().starts_with(b"-ftime-trace");
+            back_end.args(without(self.options, &FOR_FRONT_END).filter(|option| !is_trace(option)));
+            status = back_end.args(["-x", "ir"]).arg(&file).status()?;
+        }
+        status.code().with_context(|| format!("clang crashed on {} ({status})", self.input[2].display()))
+    }
+}
+
+fn mend(file: &Path) -> Result<()> {
+    // The process is about to end, and freeing these takes time.
+    let context = Box::leak(Box::<Context>::default());
+    context.keep_value_names();
+    let module = std::mem::ManuallyDrop::new(context.parse(&fs_err::read(file)?)?);
+    if class_arguments::pass_by_address(&module) {
+        fs_err::write(file, module.to_bitcode())?;
+    }
+    Ok(())
+}
+
+fn is_among(word: &OsString, words: &[&str]) -> bool {
+    words.iter().any(|each| word == each)
+}
+
+/// `options`, less the `unwanted` ones and their values.
+fn without<'a>(options: &'a [OsString], unwanted: &'a [&str]) -> impl Iterator<Item = &'a OsString> {
+    let is_kept =
+        move |index: usize| !options[index.saturating_sub(1)..=index].iter().any(|word| is_among(word, unwanted));
+    (0..options.len()).filter(move |&index| is_kept(index)).map(|index| &options[index])
+}
