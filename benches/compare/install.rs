@@ -5,7 +5,7 @@ use gpuroot::target::Triple;
 use gpuroot::{env, response, toolchain};
 
 use crate::Options;
-use crate::common::{LLVM, SETTINGS, Scratch, repository};
+use crate::common::{Expect, LLVM, SETTINGS, Scratch, repository};
 use crate::measure::{against, median, repeat, seconds, show, table, verdict};
 
 /// Both sides start from unpacked sources and an installed compiler, and run once.
@@ -16,10 +16,37 @@ pub fn sysroot(options: &Options) {
     let mut install =
         scratch.gpuroot(&format!("install {triple} --clang {:?} --cuda {cuda:?} --source {sources:?}", LLVM.clang));
     let ours = seconds(install.env(env::HOME.name(), scratch.path("home")));
-    let arguments = format!("{:?} {triple} {:?}", options.reference.join("src"), scratch.path("reference"));
-    let theirs = seconds(&mut scratch.command(repository("benches/reference/runtimes"), &arguments));
+    let theirs = reference_build(options, triple);
     table("Building the NVIDIA sysroot", "CMake and Ninja | gpuroot install");
     println!("| {} | {} |", show(theirs), against(theirs, ours, 5.0));
+}
+
+/// An empty home, no network, and a bundle of all that the benchmark's home holds. The reference runs once.
+pub fn import(options: &Options) {
+    let scratch = Scratch::new();
+    scratch.gpuroot("export --with-cuda bundle.tar.zst").succeeds();
+    let lines = ["import bundle.tar.zst".into(), format!("cc -march=sm_90 -O2 {:?}", repository("examples/hello.c"))];
+    let ours = repeat(|| {
+        let home = Scratch::new();
+        let time = |line: &String| {
+            seconds(scratch.gpuroot(line).env(env::HOME.name(), home.path("")).env(env::OFFLINE.name(), "1"))
+        };
+        lines.iter().map(time).sum()
+    });
+    let theirs: f64 = Triple::ALL.into_iter().map(|triple| reference_build(options, triple)).sum();
+    table("Both sysroots on a new machine", "CMake and Ninja | gpuroot import, and linking the example | Bundle");
+    println!(
+        "| {} | {} | {} MB |",
+        show(theirs),
+        against(theirs, ours, 20.0),
+        scratch.read("bundle.tar.zst").len() / 1_000_000
+    );
+}
+
+fn reference_build(options: &Options, triple: Triple) -> f64 {
+    let scratch = Scratch::new();
+    let arguments = format!("{:?} {triple} {:?}", options.reference.join("src"), scratch.path("reference"));
+    seconds(&mut scratch.command(repository("benches/reference/runtimes"), &arguments))
 }
 
 pub fn overhead() {

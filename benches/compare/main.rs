@@ -60,6 +60,8 @@ enum Section {
     Code,
     /// Building the NVIDIA sysroot
     Sysroot,
+    /// Importing a bundle and linking the example, against building both sysroots
+    Import,
     /// An install with nothing to do, and what `cc` adds to clang
     Overhead,
     /// nvcc's device link through gpuroot, against nvlink alone
@@ -86,6 +88,7 @@ fn main() {
             Section::Scale => links::scale(&options),
             Section::Code => code::compare(&options),
             Section::Sysroot => install::sysroot(&options),
+            Section::Import => install::import(&options),
             Section::Overhead => install::overhead(),
             Section::Nvcc => nvcc::overhead(),
             Section::Offload => offload::edit_loop(&options),
