@@ -6,6 +6,7 @@
 mod common;
 
 mod code;
+mod commands;
 mod install;
 mod links;
 mod measure;
@@ -64,6 +65,8 @@ enum Section {
     Import,
     /// An install with nothing to do, and what `cc` adds to clang
     Overhead,
+    /// Each command on a small and a large input
+    Commands,
     /// nvcc's device link through gpuroot, against nvlink alone
     Nvcc,
     /// Links of an OpenMP program for four architectures
@@ -90,6 +93,7 @@ fn main() {
             Section::Sysroot => install::sysroot(&options),
             Section::Import => install::import(&options),
             Section::Overhead => install::overhead(),
+            Section::Commands => commands::time(&options),
             Section::Nvcc => nvcc::overhead(),
             Section::Offload => offload::edit_loop(&options),
         }

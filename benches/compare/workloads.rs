@@ -25,6 +25,7 @@ pub struct Built<'a> {
     workload: &'a Workload,
     toolchain: &'a Toolchain,
     dir: tempfile::TempDir,
+    pub inputs: Vec<PathBuf>,
     pub linker: Command,
 }
 
@@ -67,7 +68,7 @@ impl Workload {
             inputs.push(archive);
         }
         let linker = toolchain.linker(Language::of_file(&self.main).unwrap(), &inputs, &dir.path().join("out"), true);
-        Built { workload: self, toolchain, dir, linker }
+        Built { workload: self, toolchain, dir, inputs, linker }
     }
 }
 
