@@ -1,8 +1,10 @@
 //! What an installed sysroot holds, and how it gets there.
 
 mod common;
+#[path = "sysroot/generated.rs"]
+mod generated;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -44,20 +46,66 @@ fn disassemble(library: &Path) -> Vec<(String, String)> {
         .collect()
 }
 
-/// The lines of libc's headers that declare something. Each header must compile on its own.
+/// The lines of libc's headers. Each header must compile on its own.
 fn declarations(include_dir: &Path, triple: Triple) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
-    for header in fs_err::read_dir(include_dir).unwrap().map(|entry| entry.unwrap().path()) {
-        if header.extension().is_some_and(|extension| extension == "h") {
+    for header in headers(include_dir).into_iter().map(|name| include_dir.join(name)) {
+        for language in ["-xc -std=c89", "-xc -std=c23", "-xc++"] {
             let mut clang = Command::new(&LLVM.clang);
-            clang.args(["-xc", "-nogpulib", "-nostdlibinc", "-fsyntax-only", &format!("--target={triple}")]);
-            clang.arg("-isystem").arg(include_dir).arg(&header).succeeds();
-            let text = fs_err::read_to_string(header).unwrap();
-            let lines = text.lines().filter(|line| line.ends_with(';') || line.starts_with("#define"));
-            found.extend(lines.map(str::to_owned));
+            clang.args(language.split(' ')).args(["-nogpulib", "-nostdlibinc", "-fsyntax-only", "-w"]);
+            clang.arg(format!("--target={triple}")).arg("-isystem").arg(include_dir).arg(&header).succeeds();
         }
+        found.extend(fs_err::read_to_string(header).unwrap().lines().map(str::to_owned));
     }
     found
+}
+
+/// The names by which programs include libc's headers.
+fn headers(include_dir: &Path) -> BTreeSet<String> {
+    let in_folder = |folder: &'static str| {
+        let entries = fs_err::read_dir(include_dir.join(folder)).into_iter().flatten();
+        entries.map(move |entry| format!("{folder}{}", entry.unwrap().file_name().display()))
+    };
+    ["", "sys/"].into_iter().flat_map(in_folder).filter(|name| name.ends_with(".h") && !name.starts_with('_')).collect()
+}
+
+/// The function that a line of a header declares.
+fn declared_name(line: &str) -> Option<&str> {
+    line.strip_suffix(") __NOEXCEPT;")?.rsplit_once('(')?.0.rsplit([' ', '*']).next()
+}
+
+#[test]
+fn the_functions_of_c17_link_and_are_listed() {
+    let standard: BTreeMap<String, String> = toml::from_str(include_str!("sysroot/c17.toml")).unwrap();
+    for (triple, arch) in [(Triple::Nvptx, "-march=sm_90"), (Triple::Amdgpu, "-mcpu=gfx90a")] {
+        let dir = prefix(triple).include_dir(triple);
+        let mut all_headers = headers(&dir);
+        all_headers.extend(standard.keys().map(|name| format!("{name}.h")));
+        let mut table = String::from("| Header | Of C17's functions | Missing | Beyond C17 |\n|---|---|---|---|\n");
+        let (mut includes, mut present) = (String::new(), Vec::new());
+        for header in all_headers {
+            let text = fs_err::read_to_string(dir.join(&header)).unwrap_or_default();
+            let declared: BTreeSet<_> = text.lines().filter_map(declared_name).map(str::to_owned).collect();
+            let wanted = words(standard.get(header.trim_end_matches(".h")).map_or("", String::as_str));
+            let there: Vec<_> = wanted.intersection(&declared).cloned().collect();
+            let [missing, beyond] = [wanted.difference(&declared), declared.difference(&wanted)].map(|names| {
+                let names: Vec<_> = names.map(String::as_str).filter(|name| !name.starts_with("__")).collect();
+                if names.is_empty() { String::new() } else { format!("`{}` ", names.join(" ")) }
+            });
+            let count = if wanted.is_empty() { String::new() } else { format!("{} of {} ", there.len(), wanted.len()) };
+            table += &format!("| `{header}` | {count}| {missing}| {beyond}|\n");
+            includes.extend((!there.is_empty()).then(|| format!("#include <{header}>\n")));
+            present.extend(there);
+        }
+        assert!(present.len() >= 468, "{triple} has only {}", present.len());
+        let scratch = Scratch::new();
+        let main = "int main(int count, char **words) { return !all[count]; }";
+        scratch.write("all.c", format!("{includes}void *volatile all[] = {{{}}};\n{main}", present.join(", ")));
+        scratch.ok(&format!("cc {arch} -O1 all.c -lm -o all"));
+        if triple == Triple::Nvptx {
+            generated::check_documented("coverage", &table);
+        }
+    }
 }
 
 #[test]
@@ -83,8 +131,7 @@ fn every_declared_function_is_defined() {
         let mut defined = symbols("--defined-only", ["libc.a", "libm.a"].map(|file| prefix.lib_dir(triple).join(file)));
         defined.extend(sysroot::driver_symbols(triple).iter().cloned());
         let declarations = declarations(&prefix.include_dir(triple), triple);
-        let prototypes = declarations.iter().filter(|line| line.ends_with("__NOEXCEPT;"));
-        let names = prototypes.filter_map(|line| line.split_once('(')?.0.rsplit([' ', '*']).next());
+        let names = declarations.iter().filter_map(|line| declared_name(line));
         let (present, missing): (Vec<_>, Vec<_>) = names.partition(|name| defined.contains(*name));
         assert!(present.len() > 600 && missing.is_empty(), "{triple} has {} and lacks {missing:?}", present.len());
     }
@@ -163,7 +210,7 @@ fn components_are_added_and_their_bytes_depend_on_no_setting() {
     }
     let (ours, usual) = (only_prefix(&scratch), prefix(triple));
     assert_eq!(ours.installed(triple), [Component::Libc, Component::Builtins]);
-    assert!(ours.root().join("share/licenses/libc.txt").exists());
+    assert!(["libc", "musl"].iter().all(|name| ours.root().join(format!("share/licenses/{name}.txt")).exists()));
     for file in ["crt1.o", "libc.a", "libc.cold", "libm.a", "libclang_rt.builtins.a"] {
         let [ours, usual] = [&ours, &usual].map(|prefix| fs_err::read(prefix.lib_dir(triple).join(file)).unwrap());
         assert!(ours == usual, "{file} differs");
@@ -206,7 +253,7 @@ fn all_that_upstream_offers_is_there() {
         }
         let [theirs, ours] = prefixes.each_ref().map(|prefix| {
             let lines = declarations(&prefix.include_dir(triple), triple).into_iter();
-            lines.map(|line| line.replace(' ', "")).collect::<BTreeSet<_>>()
+            lines.filter_map(|line| declared_name(&line).map(str::to_owned)).collect::<BTreeSet<_>>()
         });
         assert_eq!(theirs.difference(&ours).collect::<Vec<_>>(), [""; 0], "in the headers for {triple}");
     }

@@ -11,7 +11,7 @@ use crate::conformance::{self, Sample, Step, Suite, Workshop};
 use crate::run::Gpu;
 use crate::target::{Arch, Triple};
 
-/// Build LLVM's tests or Csmith's programs, and report how many compile, link and run
+/// Build LLVM's tests, Csmith's programs or real libraries, and report how many compile, link and run
 ///
 /// The exit status is 1 if a test that compiles fails to link or run.
 #[derive(clap::Subcommand)]
@@ -24,6 +24,8 @@ pub enum Conformance {
     Libc(Build),
     /// Random C programs, each at -O0 and -O2; --sample counts programs, and defaults to 200
     Csmith(Build),
+    /// zlib, libbz2, cJSON, xxHash and SQLite, from the distribution's source packages
+    Libraries(Build),
     /// The C, C++ and CUDA tests of offload/test, at the levels that they ask for; --sample counts those tried
     Offload(Build),
     /// Run the tests that were staged in a folder
@@ -75,6 +77,7 @@ impl Conformance {
             Self::Builtins(build) => build.run(Suite::Builtins)?,
             Self::Libc(build) => build.run(Suite::Libc)?,
             Self::Csmith(build) => build.run(Suite::Csmith)?,
+            Self::Libraries(build) => build.run(Suite::Libraries)?,
             Self::Offload(build) => build.run_offload()?,
             Self::Run { stage, patience } => {
                 Gpu::open()?;

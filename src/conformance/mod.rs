@@ -4,6 +4,7 @@ mod builtins;
 mod csmith;
 mod libc;
 mod libcxx;
+mod libraries;
 mod lit;
 pub mod offload;
 mod report;
@@ -29,6 +30,7 @@ pub enum Suite {
     Builtins,
     Libc,
     Csmith,
+    Libraries,
 }
 
 /// Which of a suite's tests to build.
@@ -77,6 +79,7 @@ pub fn compile(workshop: &Workshop, suite: Suite, sample: &Sample) -> Result<(Ve
         Suite::Libcxx => libcxx::cases(workshop)?,
         Suite::Builtins => builtins::cases(workshop)?,
         Suite::Libc => libc::cases(workshop)?,
+        Suite::Libraries => libraries::cases(workshop, sample)?,
         Suite::Csmith => csmith::cases(workshop, sample)?,
     };
     sample.arrange(&mut cases, |case| &case.name, workshop);

@@ -16,12 +16,13 @@ use super::{Component, Prefix, headers};
 use crate::llvm;
 use crate::store::{self, process, progress};
 use crate::target::Triple;
-use crate::toolchain::Llvm;
+use crate::toolchain::{self, Llvm, Settings};
 
 /// LLVM recurses deeply.
 const STACK_BYTES: usize = 64 << 20;
 
 pub struct Job<'a> {
+    pub settings: &'a Settings,
     pub llvm: &'a Llvm,
     pub triple: Triple,
     pub components: &'a [Component],
@@ -36,14 +37,15 @@ impl Job<'_> {
         let mut plan = Plan::new(&recipe, self.triple)?;
         plan.units.retain(|unit| self.builds(unit.changes.component));
 
+        self.copy_libraries(&texts)?;
         let compiler = Compiler {
             llvm: self.llvm,
             triple: self.triple,
             sources: self.sources,
             work: &self.staging.work,
             functions: &plan.functions,
-            overlay: self.write_mended_sources(&recipe)?,
-            libc_headers: self.write_libc_headers(&recipe, &plan)?,
+            overlay: self.write_mended_sources(&recipe, &texts)?,
+            libc_headers: self.write_libc_headers(&recipe, &texts, &plan)?,
             libcxx_headers: self.write_libcxx_headers(&recipe)?,
         };
         for (name, text) in texts.folder(SUPPORT) {
@@ -53,7 +55,10 @@ impl Job<'_> {
         llvm::load(&self.llvm.lib_llvm)?;
 
         let bar = progress::steps(format!("Compiling for {}", self.triple), plan.units.len() as u64);
-        let pool = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build()?;
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(rayon::current_num_threads())
+            .stack_size(STACK_BYTES)
+            .build()?;
         let compile = |unit| {
             let members = compiler.compile(unit).with_context(|| format!("cannot compile the unit {}", unit.name))?;
             bar.inc(1);
@@ -83,10 +88,26 @@ impl Job<'_> {
         if self.builds(component) { self.staging.tree(component) } else { self.staging.prefix.clone() }
     }
 
-    fn write_libc_headers(&self, recipe: &Recipe, plan: &Plan) -> Result<PathBuf> {
+    /// Puts the sources beside LLVM's in the work folder, and their licences in libc's tree.
+    fn copy_libraries(&self, texts: &Texts) -> Result<()> {
+        for pin in texts.libraries()?.iter().filter(|_| self.builds(Component::Libc)) {
+            let sources = toolchain::library_sources(self.settings, pin)?;
+            headers::copy_tree(&sources, &self.staging.work.join(&pin.name))?;
+            self.install_licence(Component::Libc, &sources.join("COPYRIGHT"), &pin.name)?;
+        }
+        Ok(())
+    }
+
+    fn write_libc_headers(&self, recipe: &Recipe, texts: &Texts, plan: &Plan) -> Result<PathBuf> {
         let dir = self.home_of(Component::Libc).include_dir(self.triple);
         if self.builds(Component::Libc) {
             headers::write_libc(self.sources, recipe, &plan.functions, &dir)?;
+            for (name, text) in texts.folder("include") {
+                store::write_atomic(&dir.join(name), text)?;
+            }
+            for (name, source) in &recipe.changes.copies {
+                store::write_atomic(&dir.join(name), fs_err::read(self.staging.work.join(source))?)?;
+            }
         }
         Ok(dir)
     }
@@ -96,28 +117,31 @@ impl Job<'_> {
         let shared = self.home_of(Component::Libcxx).cxx_include_dir();
         if self.builds(Component::Libcxx) {
             let template = self.sources.join("libcxx/include/__config_site.in");
-            headers::configure(&template, &recipe.imported.config_site, &configured.join("__config_site"))?;
+            let mut values = recipe.imported.config_site.clone();
+            values.extend(recipe.changes.config_site.clone());
+            headers::configure(&template, &values, &configured.join("__config_site"))?;
             headers::write_libcxx(self.sources, &shared)?;
+            for (file, mends) in &recipe.changes.mends {
+                if let Some(header) = file.strip_prefix("libcxx/include/") {
+                    store::write_atomic(&shared.join(header), mended(&self.sources.join(file), mends)?)?;
+                }
+            }
         }
         Ok([configured, shared])
     }
 
     /// Returns a file that tells clang to read these copies in place of the originals, which are never changed.
-    fn write_mended_sources(&self, recipe: &Recipe) -> Result<PathBuf> {
-        let mut roots = Vec::new();
+    fn write_mended_sources(&self, recipe: &Recipe, texts: &Texts) -> Result<PathBuf> {
+        let (libraries, mut roots) = (texts.libraries()?, Vec::new());
         for (file, mends) in &recipe.changes.mends {
-            let (original, copy) = (self.sources.join(file), self.staging.work.join("mended").join(file));
-            let mut text = fs_err::read_to_string(&original)?;
-            for (fault, mend) in mends {
-                ensure!(
-                    text.matches(fault).count() == 1,
-                    "{} is not as the recipe expects: it should hold `{fault}` once",
-                    original.display()
-                );
-                text = text.replace(fault, mend);
+            if !libraries.iter().any(|pin| Path::new(file).starts_with(&pin.name)) {
+                let (original, copy) = (self.sources.join(file), self.staging.work.join("mended").join(file));
+                store::write_atomic(&copy, mended(&original, mends)?)?;
+                roots.push(json!({ "type": "file", "name": original.to_str(), "external-contents": copy.to_str() }));
+            } else if self.builds(Component::Libc) {
+                let copy = self.staging.work.join(file);
+                fs_err::write(&copy, mended(&copy, mends)?)?;
             }
-            store::write_atomic(&copy, text)?;
-            roots.push(json!({ "type": "file", "name": original.to_str(), "external-contents": copy.to_str() }));
         }
         let overlay = self.staging.work.join("overlay.json");
         fs_err::write(&overlay, json!({ "version": 0, "use-external-names": false, "roots": roots }).to_string())?;
@@ -132,13 +156,16 @@ impl Job<'_> {
                 Component::Libcxx => &["libcxx", "libcxxabi"],
                 Component::Openmp => &["openmp"],
             };
-            let dir = self.staging.tree(component).root().join("share/licenses");
-            fs_err::create_dir_all(&dir)?;
             for project in projects {
-                headers::copy(&self.sources.join(project).join("LICENSE.TXT"), &dir.join(format!("{project}.txt")))?;
+                self.install_licence(component, &self.sources.join(project).join("LICENSE.TXT"), project)?;
             }
         }
         Ok(())
+    }
+
+    fn install_licence(&self, component: Component, file: &Path, project: &str) -> Result<()> {
+        let installed = self.staging.tree(component).root().join(format!("share/licenses/{project}.txt"));
+        store::write_atomic(&installed, fs_err::read(file)?)
     }
 
     fn write_library(&self, name: &str, changes: &LibraryChanges, members: Vec<&Member>) -> Result<()> {
@@ -181,4 +208,13 @@ impl Job<'_> {
         }
         Ok(())
     }
+}
+
+/// The file's text, with each fault replaced by its mend.
+fn mended(file: &Path, mends: &[(String, String)]) -> Result<String> {
+    mends.iter().try_fold(fs_err::read_to_string(file)?, |text, (fault, mend)| {
+        let is_as_expected = text.matches(fault).count() == 1;
+        ensure!(is_as_expected, "{} is not as the recipe expects: it should hold `{fault}` once", file.display());
+        Ok(text.replace(fault, mend))
+    })
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use super::definition::Definition;
 use super::plan::{SUPPORT, Unit};
 use super::{Component, launcher, members, split};
-use crate::llvm::{Context, Linkage, Machine, Module};
+use crate::llvm::{Context, Linkage, Machine, Module, class_arguments};
 use crate::store::process;
 use crate::target::Triple;
 use crate::toolchain::Llvm;
@@ -53,6 +53,9 @@ impl Compiler<'_> {
         let context = Context::default();
         let module = context.parse(&bitcode)?;
         self.use_public_names(&module);
+        if self.triple == Triple::Nvptx && unit.changes.object.is_none() {
+            class_arguments::pass_by_address(&module);
+        }
         if unit.changes.object.is_some() {
             return Ok(vec![Member { file: unit.name.clone(), bitcode: module.to_bitcode(), cold: false }]);
         }
@@ -65,17 +68,19 @@ impl Compiler<'_> {
 
     fn clang(&self, unit: &Unit) -> Result<Command> {
         let file = format!("{}.{}", unit.name, unit.extension);
-        // Clang never reads an imported file again.
-        let first = unit.rule.unguarded.iter().map(|header| format!("#import \"{header}\"\n"));
-        let sources = unit.sources.iter().map(|(dir, stem)| format!("#include \"{dir}/{stem}.{}\"\n", unit.extension));
-        fs_err::write(self.work.join(&file), first.chain(sources).collect::<String>())?;
+        let mut text = String::new();
+        for (dir, stem) in &unit.sources {
+            text.extend(unit.rule.private.iter().map(|name| format!("#undef {name}\n#define {name} {name}_{stem}\n")));
+            text += &format!("#include \"{dir}/{stem}.{}\"\n", unit.extension);
+        }
+        fs_err::write(self.work.join(&file), text)?;
 
         let mut clang = launcher::compiler(&self.llvm.clang)?;
         clang.current_dir(self.work);
         clang.args(["--no-default-config", "-nogpulib", "-nostdlibinc", "-nostdinc++", "-w", "-flto", "-c"]);
         clang.args([format!("--target={}", self.triple), format!("-{}", unit.optimisation), file]);
         if unit.changes.object.is_none() {
-            clang.args(["-Xclang", "-disable-llvm-passes"]);
+            clang.args(["-Xclang", "-disable-llvm-passes", "-Xclang", class_arguments::MARKING_OPTION]);
         }
         clang.args(["-I", SUPPORT, "-ivfsoverlay"]).arg(&self.overlay);
         for flag in &unit.flags {
@@ -132,6 +137,9 @@ fn optimise(module: &Module, machine: &Machine, unit: &Unit, definition: &Defini
     let mut public = Vec::new();
     module.globals().iter().for_each(|global| global.leave_comdat());
     for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        if unit.rule.inline.matches(&function.name()) {
+            function.set_flag("alwaysinline", true);
+        }
         if let Some(threshold) = definition.cold_inline_threshold.filter(|_| unit.rule.cold) {
             function.set_attribute("function-inline-threshold", &threshold.to_string());
         }

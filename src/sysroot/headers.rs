@@ -71,13 +71,15 @@ struct Argument {
 pub fn write_libc(sources: &Path, recipe: &Recipe, functions: &BTreeSet<&str>, to: &Path) -> Result<()> {
     let from = sources.join("libc/include");
     for dir in ["llvm-libc-macros", "llvm-libc-types"] {
-        copy_headers(&from.join(dir), &to.join(dir))?;
+        copy_tree(&from.join(dir), &to.join(dir))?;
     }
     copy(&from.join("__llvm-libc-common.h"), &to.join("__llvm-libc-common.h"))?;
     for name in recipe.imported.headers.iter().chain(recipe.changes.headers.iter()) {
         let mut description = Description::read(&from.join(format!("{name}.yaml")))?;
         description.functions.retain(|function| functions.contains(function.name.as_str()));
+        description.ours.extend(recipe.changes.text.get(name).cloned());
         for (prototype, names) in recipe.changes.prototypes.get(name).into_iter().flatten() {
+            description.functions.retain(|function| !names.matches(&function.name));
             description.ours.extend(names.iter().map(|name| prototype.replace("{}", name) + " __NOEXCEPT;"));
         }
         for (definition, names) in recipe.changes.macros.get(name).into_iter().flatten() {
@@ -190,8 +192,8 @@ fn header_for(spelling: &str) -> Option<String> {
 
 /// Writes the headers of libc++ and libc++abi that all triples share.
 pub fn write_libcxx(sources: &Path, to: &Path) -> Result<()> {
-    copy_headers(&sources.join("libcxx/include"), to)?;
-    copy_headers(&sources.join("libcxxabi/include"), to)?;
+    copy_tree(&sources.join("libcxx/include"), to)?;
+    copy_tree(&sources.join("libcxxabi/include"), to)?;
     copy(&sources.join("libcxx/vendor/llvm/default_assertion_handler.in"), &to.join("__assertion_handler"))?;
     configure(&sources.join("libcxx/include/module.modulemap.in"), &BTreeMap::new(), &to.join("module.modulemap"))
 }
@@ -216,13 +218,14 @@ pub fn configure(template: &Path, values: &BTreeMap<String, String>, to: &Path) 
     crate::store::write_atomic(to, text)
 }
 
-fn copy_headers(from: &Path, to: &Path) -> Result<()> {
+/// Leaves out CMake's files.
+pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
     fs_err::create_dir_all(to)?;
     for entry in fs_err::read_dir(from)? {
         let entry = entry?;
         let (from, to) = (entry.path(), to.join(entry.file_name()));
         if from.is_dir() {
-            copy_headers(&from, &to)?;
+            copy_tree(&from, &to)?;
         } else if from.extension().is_none_or(|extension| extension != "in" && extension != "txt") {
             copy(&from, &to)?;
         }

@@ -66,7 +66,7 @@ pub fn ensure(settings: &Settings, llvm: &Llvm, triple: Triple, components: &[Co
     if !missing.is_empty() {
         let (started, names) = (Instant::now(), missing.iter().map(|each| each.name()).collect::<Vec<_>>().join(", "));
         progress::status(format_args!("Building {names} for {triple}"));
-        let job = build::Job { llvm, triple, components: &missing, sources: &sources, staging: &staging };
+        let job = build::Job { settings, llvm, triple, components: &missing, sources: &sources, staging: &staging };
         job.run().with_context(|| format!("cannot build the sysroot for {triple}"))?;
         for &component in &missing {
             shared.iter().try_for_each(|shared| shared.put_tree(key(component), staging.tree(component).root()))?;

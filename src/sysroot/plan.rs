@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::definition::Definition;
 use super::recipe::{LibraryChanges, Recipe, UnitRule};
@@ -52,8 +52,12 @@ fn library_units<'r>(
     changes: &'r LibraryChanges,
     definition: &'static Definition,
 ) -> Result<Vec<Unit<'r>>> {
-    let imported =
-        recipe.imported.library.get(library).with_context(|| format!("upstream has no library {library}"))?;
+    let (extension, upstream_flags, upstream_groups) = match (&changes.extension, recipe.imported.library.get(library))
+    {
+        (Some(extension), _) => (extension, &[][..], &[][..]),
+        (None, Some(imported)) => (&imported.extension, &imported.flags[..], &imported.group[..]),
+        (None, None) => bail!("upstream has no library {library}"),
+    };
     let kept = |flags: &'r [String]| {
         let flags = flags.iter().map(String::as_str);
         flags.filter(|flag| !recipe.changes.drop_flags.matches(flag) && !changes.drop_flags.matches(flag))
@@ -61,7 +65,7 @@ fn library_units<'r>(
 
     // Sources share a unit when they match the same rule and take the same flags.
     let mut batches: BTreeMap<(usize, Vec<&str>, &str), Vec<_>> = BTreeMap::new();
-    let groups = imported.group.iter().map(|group| (group, true));
+    let groups = upstream_groups.iter().map(|group| (group, true));
     for (group, upstream) in groups.chain(changes.group.iter().map(|group| (group, false))) {
         if group.only.as_ref().is_some_and(|only| *only != definition.short_name) {
             continue;
@@ -89,8 +93,8 @@ fn library_units<'r>(
             library,
             changes,
             rule,
-            extension: &imported.extension,
-            flags: kept(&imported.flags).chain(group_flags).chain(ours).collect(),
+            extension,
+            flags: kept(upstream_flags).chain(group_flags).chain(ours).collect(),
             optimisation: rule.optimisation.as_deref().unwrap_or(default_level),
             sources,
         }

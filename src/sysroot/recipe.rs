@@ -75,8 +75,13 @@ pub struct Recipe {
 impl Recipe {
     pub fn parse(texts: &Texts) -> Result<Self> {
         let imported = texts.named("imported.toml").next().context("the recipe has no imported.toml")?;
+        let layers = ["headers.toml", "musl.toml", "changes.toml"].into_iter().flat_map(|name| texts.named(name));
+        Self::from_layers(imported, layers)
+    }
+
+    pub fn from_layers<'t>(imported: &str, layers: impl Iterator<Item = &'t str>) -> Result<Self> {
         let mut changes = Value::Table(toml::Table::new());
-        for text in texts.named("changes.toml") {
+        for text in layers {
             merge(&mut changes, Value::Table(text.parse()?));
         }
         Ok(Self { imported: toml::from_str(imported)?, changes: changes.try_into()? })
@@ -185,8 +190,13 @@ pub struct Changes {
     pub prototypes: BTreeMap<String, BTreeMap<String, Words>>,
     /// Likewise, with the text that follows `#define`.
     pub macros: BTreeMap<String, BTreeMap<String, Words>>,
+    /// By header: lines that go before those.
+    pub text: BTreeMap<String, String>,
+    /// Headers that are another library's files.
+    pub copies: BTreeMap<String, String>,
+    /// Replaces upstream's values.
+    pub config_site: BTreeMap<String, String>,
     /// By file: pairs of a text and its replacement.
-    #[serde(default)]
     pub mends: BTreeMap<String, Vec<(String, String)>>,
     pub library: BTreeMap<String, LibraryChanges>,
 }
@@ -195,6 +205,8 @@ pub struct Changes {
 #[serde(deny_unknown_fields)]
 pub struct LibraryChanges {
     pub component: Component,
+    /// Of the sources, for a library that upstream does not have.
+    pub extension: Option<String>,
     pub object: Option<String>,
     pub archive: Option<String>,
     pub contains: Option<String>,
@@ -227,7 +239,9 @@ pub struct UnitRule {
     #[serde(default)]
     pub together: BTreeMap<String, Words>,
     #[serde(default)]
-    pub unguarded: Words,
+    pub private: Words,
+    #[serde(default)]
+    pub inline: Words,
     #[serde(default)]
     pub weight: u32,
 }

@@ -61,7 +61,11 @@ fn built(
     build: impl FnOnce(Command, &Path) -> Result<()>,
 ) -> Result<PathBuf> {
     let prefix = Prefix::locate(settings, llvm)?;
-    let dir = prefix.root().join("lib").join(format!("rpc-{}", store::key(files.iter().map(|(_, text)| text))));
+    let name = format!("rpc-{}", store::key(files.iter().map(|(_, text)| text)));
+    let mut dir = prefix.root().join("lib").join(&name);
+    if !dir.exists() && settings.home.is_read_only() {
+        dir = settings.home.linkers_dir().join(format!("{}-{name}", store::file_name(prefix.root())));
+    }
     if !dir.exists() {
         let sources = toolchain::sources(settings, llvm)?;
         prefix.create(llvm)?;

@@ -4,10 +4,7 @@
 
 // Plain calls into libm. Under their own names, clang would turn them into intrinsics.
 namespace libm {
-double exp(double) __asm__("exp");
-double expm1(double) __asm__("expm1");
 double log(double) __asm__("log");
-double log1p(double) __asm__("log1p");
 double ldexp(double, int) __asm__("ldexp");
 double frexp(double, int *) __asm__("frexp");
 } // namespace libm

@@ -1,7 +1,9 @@
 // What runs at exit. Upstream has room for 64 handlers, skips the destructors of any further static objects in silence,
 // and loses handlers that threads register at once.
 
-#include "src/__support/OSUtil/exit.h"
+#include "stream.h"
+
+#include <stdlib.h>
 
 namespace {
 
@@ -47,15 +49,32 @@ int __cxa_atexit(void (*function)(void *), void *argument, void *) { return norm
 
 int atexit(void (*function)()) noexcept { return normal_handlers.add(function); }
 
+// crt1.o has the real one.
+[[gnu::weak]] bool __gpuroot_run_destructors() { return false; }
+
+// A destructor may register more handlers.
 void __cxa_finalize(void *library) {
-  if (!library)
+  if (library)
+    return;
+  do
     normal_handlers.run();
+  while (__gpuroot_run_destructors());
+}
+
+[[gnu::weak]] void __cxa_thread_finalize() {}
+
+void exit(int status) noexcept {
+  __cxa_thread_finalize();
+  __cxa_finalize(nullptr);
+  // libomptarget's server leaves without flushing.
+  __gpuroot_host_flush(HOST_NONE);
+  _Exit(status);
 }
 
 int at_quick_exit(void (*function)()) noexcept { return quick_handlers.add(function); }
 
 void quick_exit(int status) noexcept {
   quick_handlers.run();
-  LIBC_NAMESPACE::internal::exit(status);
+  _Exit(status);
 }
 }

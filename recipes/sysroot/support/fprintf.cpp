@@ -1,100 +1,162 @@
-// The printf functions that write to a stream. The host does the formatting, but knows neither %n nor numbered
-// arguments and takes long double for its own, so a format that has these is sent one conversion at a time.
+// The printf functions that write to a stream. The host does the formatting. It knows neither %n, numbered arguments
+// nor wide characters, takes long double for its own, reads strings past their precision and gets the sign of %hd
+// wrong, so a format that has any of these is rewritten first.
 
-#include "src/stdio/gpu/vfprintf_utils.h"
+#include "conversions.h"
+#include "host_call.h"
+#include "src/__support/GPU/utils.h"
+#include "src/__support/arg_list.h"
 #include "src/stdio/printf_core/parser.h"
+#include "stream.h"
 #include "variadic.h"
 
 namespace LIBC_NAMESPACE_DECL {
-
-extern "C" int __gpuroot_printf_on_host(::FILE *stream, const char *format, size_t size, va_list list) {
-  return vfprintf_internal(stream, format, size, list);
-}
-
 namespace {
 
-int send_piece(::FILE *stream, const char *format, ...) {
-  va_list list;
-  va_start(list, format);
-  int length = __gpuroot_printf_on_host(stream, format, cpp::string_view(format).size() + 1, list);
-  va_end(list);
-  return length;
-}
+// Whether variadic arguments lie side by side, without regard to their alignment.
+#ifdef __AMDGPU__
+constexpr bool PACKED = true;
+#else
+constexpr bool PACKED = false;
+#endif
 
-int send_conversion(::FILE *stream, const printf_core::FormatSection &section) {
-  char format[16] = {'%'};
-  size_t end = 1;
-  // In the order of FormatFlags' bits.
-  for (int bit = 0; bit < 5; ++bit)
-    if (section.flags >> bit & 1)
-      format[end++] = "-+ #0"[bit];
-  for (char c : cpp::string_view("*.*"))
-    format[end++] = c;
-  // The length modifier and the conversion are the last letters.
-  const cpp::string_view text = section.raw_string;
-  size_t letters = 1;
-  while (letters < 3 && internal::isalpha(text[text.size() - letters - 1]))
-    ++letters;
-  for (char c : text.substr(text.size() - letters))
-    if (c != 'L')
-      format[end++] = c;
-  // Eight bytes serve for every type, as the value comes last and GPUs are little-endian.
-  bool is_pointer = section.conv_name == 's' || section.conv_name == 'p';
-  uint64_t value = is_pointer ? reinterpret_cast<uintptr_t>(section.conv_val_ptr) : section.conv_val_raw;
-  return send_piece(stream, format, section.min_width, section.precision, value);
-}
-
-void store_count(const printf_core::FormatSection &section, int count) {
-  using printf_core::LengthModifier;
-  if (section.length_modifier == LengthModifier::hh)
-    *static_cast<signed char *>(section.conv_val_ptr) = static_cast<signed char>(count);
-  else if (section.length_modifier == LengthModifier::h)
-    *static_cast<short *>(section.conv_val_ptr) = static_cast<short>(count);
-  else if (section.length_modifier == LengthModifier::none)
-    *static_cast<int *>(section.conv_val_ptr) = count;
-  else
-    *static_cast<long *>(section.conv_val_ptr) = count;
+// The host asks for the size of the arguments, and then for each string.
+[[gnu::noinline]] int answer(host::Port &port, const char *format, size_t size, va_list list) {
+  port.send_n(format, size);
+  port.send_n(list, host::receive(port));
+  for (;;) {
+    int length;
+    const char *text;
+    port.recv([&](host::Buffer *buffer, uint32_t) {
+      length = static_cast<int>(buffer->data[0]);
+      text = reinterpret_cast<const char *>(buffer->data[1]);
+    });
+    if (!gpu::ballot(host::lanes_of(port), text))
+      return length;
+    port.send_n(text, text ? host::length_of(text) + 1 : 0);
+  }
 }
 
 } // namespace
 
+extern "C" int __gpuroot_printf_on_host(::FILE *file, const char *format, size_t size, va_list list) {
+  const uintptr_t handle = host_of(file);
+  const auto talk = [=](host::Port &port) { return answer(port, format, size, list); };
+  int length = -1;
+  if (handle == HOST_STDOUT)
+    length = host::converse<(PACKED ? LIBC_PRINTF_TO_STDOUT_PACKED : LIBC_PRINTF_TO_STDOUT)>(talk);
+  else if (handle == HOST_STDERR)
+    length = host::converse<(PACKED ? LIBC_PRINTF_TO_STDERR_PACKED : LIBC_PRINTF_TO_STDERR)>(talk);
+  else if (handle > HOST_STDERR)
+    length = host::converse<(PACKED ? LIBC_PRINTF_TO_STREAM_PACKED : LIBC_PRINTF_TO_STREAM)>(
+        [=](host::Port &port) { return host::send(port, handle), talk(port); });
+  return finish_write(file) ? length : -1;
+}
+
+namespace {
+
+using printf_core::FormatSection;
+
+// A format that the host understands, and its arguments. It is sent when it is full.
+class Batch {
+  static constexpr unsigned LONGEST_CONVERSION = sizeof "%-+ #0*.*jd";
+  ::FILE *file;
+  char format[192];
+  alignas(8) int values[32];
+  unsigned length = 0, used = 0;
+  int total = 0;
+
+  void make_room() {
+    if (length + LONGEST_CONVERSION > sizeof format || used + 5 > sizeof values / sizeof *values)
+      send();
+  }
+
+public:
+  explicit Batch(::FILE *file) : file(file) {}
+
+  // Gives the number of bytes that have been written, or -1.
+  [[gnu::noinline]] int send() {
+    format[length] = '\0';
+    int sent = length ? __gpuroot_printf_on_host(file, format, length + 1, reinterpret_cast<va_list>(values)) : 0;
+    length = used = 0;
+    return total = (sent | total) < 0 ? -1 : total + sent;
+  }
+
+  [[gnu::noinline]] void add_byte(char byte) {
+    make_room();
+    if (byte == '%' || !byte)
+      format[length++] = '%';
+    if (!byte)
+      values[used++] = 0;
+    format[length++] = byte ? byte : 'c';
+  }
+
+  void add_number(const FormatSection &section) {
+    make_room();
+    format[length++] = '%';
+    // In the order of FormatFlags' bits.
+#pragma nounroll
+    for (int bit = 0; bit < 5; ++bit)
+      if (section.flags >> bit & 1)
+        format[length++] = "-+ #0"[bit];
+    format[length++] = '*', format[length++] = '.', format[length++] = '*';
+    values[used++] = section.min_width, values[used++] = section.precision;
+
+    const char letter = section.conv_name | ' ';
+    uint64_t value = letter == 'p' ? reinterpret_cast<uintptr_t>(section.conv_val_ptr) : uint64_t(section.conv_val_raw);
+    // Every integer goes as 64 bits.
+    if (letter == 'd' || letter == 'i' || letter == 'b' || (letter >= 'o' && letter != 'p'))
+      value = printf_core::integer_of(section), format[length++] = 'j';
+    format[length++] = section.conv_name;
+    used += !PACKED && used % 2;
+    values[used++] = static_cast<int>(value), values[used++] = static_cast<int>(value >> 32);
+  }
+};
+
+} // namespace
+
 // The linker can leave this out.
-extern "C" int __gpuroot_printf_in_pieces(::FILE *stream, const char *format, va_list list) {
+extern "C" int __gpuroot_printf_in_pieces(::FILE *file, const char *format, va_list list) {
   internal::ArgList arguments(list);
   printf_core::Parser<internal::ArgList> parser(format, arguments);
-  for (int total = 0;;) {
-    printf_core::FormatSection section = parser.get_next_section();
+  Batch batch(file);
+  for (;;) {
+    const FormatSection section = parser.get_next_section();
     if (section.raw_string.empty())
-      return total;
-    int length = 0;
-    if (!section.has_conv)
-      length = send_piece(stream, "%.*s", static_cast<int>(section.raw_string.size()), section.raw_string.data());
-    else if (section.conv_name == '%')
-      length = send_piece(stream, "%%");
-    else if (section.conv_name == 'n')
-      store_count(section, total);
-    else
-      length = send_conversion(stream, section);
-    if (length < 0)
-      return length;
-    total += length;
+      return batch.send();
+    if (!section.has_conv) {
+      for (char byte : section.raw_string)
+        batch.add_byte(byte);
+    } else if (section.conv_name == '%') {
+      batch.add_byte('%');
+    } else if (section.conv_name == 'n') {
+      const long count = batch.send();
+      __builtin_memcpy(section.conv_val_ptr, &count, printf_core::size_of(section.length_modifier));
+    } else if (section.conv_name != 's' && section.conv_name != 'c') {
+      batch.add_number(section);
+    } else if (!printf_core::put_text(section, [&](char byte) { batch.add_byte(byte); })) {
+      return batch.send(), -1;
+    }
   }
 }
 
-extern "C" int __gpuroot_printf(::FILE *stream, const char *format, va_list list) {
+// The linker's src/link/formats.rs must know each reason for rewriting a format.
+extern "C" int __gpuroot_printf(::FILE *file, const char *format, va_list list) {
   size_t size = 0;
-  for (bool in_conversion = false; char c = format[size++];) {
-    if (in_conversion && (c == '$' || c == 'n' || c == 'L'))
-      return __gpuroot_printf_in_pieces(stream, format, list);
-    if (c == '%')
-      in_conversion = !in_conversion;
-    else if (c > '9' && c != 'h' && c != 'l' && c != 'j' && c != 'z' && c != 't')
-      in_conversion = false;
+  // The last of a conversion's `%`, `.`, `h` and `l` so far, or null outside one.
+  for (char mark = 0; char c = format[size++];) {
+    const bool is_narrow = mark == 'h' && (c == 'd' || c == 'i'), is_text = mark > '%' && (c == 's' || c == 'c');
+    if (mark && (c == '$' || c == 'n' || c == 'L' || is_narrow || is_text))
+      return __gpuroot_printf_in_pieces(file, format, list);
+    if (mark ? c == '.' || c == 'h' || c == 'l' : c == '%')
+      mark = c;
+    else if (c == '%' || (c > '9' && c != 'j' && c != 'z' && c != 't'))
+      mark = 0;
   }
-  return __gpuroot_printf_on_host(stream, format, size, list);
+  return __gpuroot_printf_on_host(file, format, size, list);
 }
 
 } // namespace LIBC_NAMESPACE_DECL
 
 DEFINE_PAIR(printf, LIBC_NAMESPACE::__gpuroot_printf(stdout, format, list), const char *format)
-DEFINE_PAIR(fprintf, LIBC_NAMESPACE::__gpuroot_printf(stream, format, list), FILE *stream, const char *format)
+DEFINE_PAIR(fprintf, LIBC_NAMESPACE::__gpuroot_printf(file, format, list), FILE *file, const char *format)

@@ -4,11 +4,13 @@
 // gets the malloc below. It returns the driver's own pointers, which the driver's free takes, and marks where each
 // block ends.
 
+#include <errno.h>
 #include <stddef.h>
 #include <stdint.h>
 
 extern "C" void *malloc(size_t size) noexcept;
 extern "C" void free(void *block) noexcept;
+extern "C" void *aligned_alloc(size_t alignment, size_t size) noexcept;
 
 extern "C" void *calloc(size_t count, size_t size) noexcept {
   size_t bytes;
@@ -78,3 +80,10 @@ extern "C" void *realloc(void *block, size_t size) noexcept {
   return moved;
 }
 #endif
+
+extern "C" int posix_memalign(void **block, size_t alignment, size_t size) noexcept {
+  if (__builtin_popcountl(alignment) != 1 || alignment < sizeof(void *))
+    return EINVAL;
+  void *found = aligned_alloc(alignment, size ? size : 1);
+  return found ? (*block = found, 0) : ENOMEM;
+}

@@ -1,4 +1,4 @@
-// On a GPU, long double is double. These are the long double functions that upstream lacks.
+// Functions that upstream lacks, by way of the one for double. On a GPU, long double is double.
 
 static_assert(sizeof(long double) == sizeof(double));
 
@@ -16,3 +16,5 @@ UNARY(cbrt) UNARY(erf) UNARY(erfc) UNARY(lgamma) UNARY(tgamma)
 FORWARD(hypot, (double x, double y), x, y)
 FORWARD(pow, (double x, double y), x, y)
 FORWARD(fma, (double x, double y, double z), x, y, z)
+
+extern "C" float erfcf(float x) { return static_cast<float>(plain_erfc(x)); }

@@ -1,11 +1,13 @@
 // The scanf functions, over one copy of upstream's parser and converters. The loop is ours: upstream's never returns
-// EOF at the end of the input, and counts conversions that store nothing.
+// EOF at the end of the input, and counts conversions that store nothing. So is the conversion of text: upstream's
+// stops at a null character in a stream, and knows no wide characters.
 
 #include "src/stdio/scanf_core/converter.h"
 #include "src/stdio/scanf_core/parser.h"
 #include "variadic.h"
 
 #include <stdio.h>
+#include <wchar.h>
 
 namespace LIBC_NAMESPACE_DECL {
 namespace scanf_core {
@@ -63,9 +65,38 @@ extern "C" int __gpuroot_scanf_float(Reader<Input> *input, const FormatSection &
   return status;
 }
 
-// This is not a template, so upstream's `convert` prefers it.
+// These are not templates, so upstream's `convert` prefers them.
 inline int convert_float(Reader<Input> *input, const FormatSection &section) {
   return __gpuroot_scanf_float(input, section);
+}
+
+inline int convert_string(Reader<Input> *input, const FormatSection &section) {
+  const bool is_string = section.conv_name != 'c', is_wide = section.length_modifier == LengthModifier::l;
+  const size_t limit = section.max_width > 0 ? section.max_width : is_string ? SIZE_MAX : 1;
+  size_t count = 0;
+  const auto store = [&](wchar_t character) {
+    if (!(section.flags & NO_WRITE) && is_wide)
+      static_cast<wchar_t *>(section.output_ptr)[count] = character;
+    else if (!(section.flags & NO_WRITE))
+      static_cast<char *>(section.output_ptr)[count] = static_cast<char>(character);
+  };
+  ::mbstate_t state = {};
+  while (count < limit && !static_cast<Input *>(input)->is_at_end()) {
+    const char byte = input->getc();
+    if (section.conv_name == '[' ? !section.scan_set.test(static_cast<unsigned char>(byte)) : is_string && internal::isspace(byte)) {
+      input->ungetc(byte);
+      break;
+    }
+    wchar_t character = byte;
+    const size_t status = is_wide ? ::mbrtowc(&character, &byte, 1, &state) : 1;
+    if (status == static_cast<size_t>(-1))
+      return MATCHING_FAILURE;
+    if (status != static_cast<size_t>(-2))
+      store(character), ++count;
+  }
+  if (is_string && count)
+    store(0);
+  return (is_string ? count > 0 : count == limit) ? READ_OK : MATCHING_FAILURE;
 }
 
 extern "C" int __gpuroot_scan(const char *text, ::FILE *stream, const char *format, va_list list) {

@@ -1,12 +1,11 @@
 // The printf functions that write to memory, over one copy of upstream's core.
 
-#include "src/__support/libc_errno.h"
-#include "src/stdio/printf_core/error_mapper.h"
 #include "src/stdio/printf_core/float_dec_converter.h"
 #include "src/stdio/printf_core/float_hex_converter.h"
 #include "src/stdio/printf_core/printf_main.h"
 #include "variadic.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -37,7 +36,7 @@ extern "C" int __gpuroot_format(char *buffer, size_t size, const char *format, v
     buffer[output.buff_cur] = '\0';
   if (length.has_value() && length.value() <= INT_MAX)
     return static_cast<int>(length.value());
-  libc_errno = internal_error_to_errno(length.has_value() ? -OVERFLOW_ERROR : length.error());
+  errno = length.has_value() ? EOVERFLOW : length.error() == -NO_CHARACTER ? EILSEQ : EINVAL;
   return -1;
 }
 

@@ -1,50 +1,11 @@
-// The hyperbolic, error and gamma functions that upstream lacks, or defines to return zero.
+// The gamma functions. Upstream's return zero, and musl's lose all precision near lgamma's negative roots.
 
 #include "double_double.h"
 
 namespace {
 
 constexpr double NOT_A_NUMBER = __builtin_nan(""), INFINITE = __builtin_inf();
-// Below this, an odd function that starts as x equals x.
-constexpr double TINY = 0x1p-28;
-// Above this, e^-x is lost beside e^x.
-constexpr double LARGE = 22;
-constexpr Wide RECIPROCAL_ROOT_PI = {0x1.20dd750429b6dp-1, 0x1.1ae3a914fed80p-57};
 constexpr Wide HALF_LOG_TWO_PI = {0x1.d67f1c864beb5p-1, -0x1.65b5a1b7ff5dfp-55};
-// Where the error function changes from a series to a continued fraction.
-constexpr double ERF_SWITCH = 2.5;
-
-// e^x / 2, which is finite for a little longer than e^x.
-double half_exp(double x) {
-  if (x < 709)
-    return 0.5 * libm::exp(x);
-  constexpr double HALF_E = 0x1.5bf0a8b145769p+0;
-  return libm::exp(x - 1) * HALF_E;
-}
-
-// For 0 <= x < ERF_SWITCH: erf(x) = 2 / sqrt(pi) * e^(-x^2) * (x + 2 x^3 / 3 + 4 x^5 / 15 + ...)
-Wide erf_series(double x) {
-  Wide square = Wide(x) * x, term = x, sum = x;
-  for (int odd = 3; term.high > sum.high * 0x1p-75; odd += 2) {
-    term = term * square / (0.5 * odd);
-    sum = sum + term;
-  }
-  int exponent;
-  Wide scaled = wide_exp(-square, exponent) * sum * RECIPROCAL_ROOT_PI;
-  return scaled * libm::ldexp(2, exponent);
-}
-
-// For x >= ERF_SWITCH: erfc(x) = e^(-x^2) / sqrt(pi) / (x + 1/2 / (x + 2/2 / (x + 3/2 / ...)))
-double erfc_fraction(double x) {
-  if (x > 28)
-    return 0;
-  double tail = x;
-  for (int n = 12 + static_cast<int>(360 / (x * x)); n > 1; --n)
-    tail = x + 0.5 * n / tail;
-  int exponent;
-  Wide scaled = wide_exp(-(Wide(x) * x), exponent) * RECIPROCAL_ROOT_PI / (Wide(0.5) / tail + x);
-  return libm::ldexp(scaled.high, exponent);
-}
 
 // For x > 0, by Stirling's series once the recurrence has made x large.
 Wide log_gamma_positive(Wide x) {
@@ -87,15 +48,6 @@ double log_gamma_near_root(double root, double offset) {
   return offset == 0 ? 0 : ((Wide(root - 1) - EULER + sum * offset) * offset).high;
 }
 
-double error_complement(double x) {
-  double size = __builtin_fabs(x);
-  if (x != x)
-    return x + x;
-  if (size < ERF_SWITCH)
-    return (x < 0 ? erf_series(size) + 1 : Wide(1) - erf_series(size)).high;
-  return x < 0 ? 2 - erfc_fraction(size) : erfc_fraction(size);
-}
-
 double gamma(double x) {
   if (__builtin_fabs(x) < 0x1p-70)
     return 1 / x;
@@ -132,61 +84,6 @@ double rounded_log_gamma(double x, int &sign) {
 } // namespace
 
 extern "C" {
-
-double sinh(double x) {
-  double size = __builtin_fabs(x);
-  if (!(size >= TINY))
-    return x;
-  if (size > LARGE)
-    return __builtin_copysign(half_exp(size), x);
-  Wide grown = libm::expm1(size);
-  return __builtin_copysign(0.5, x) * (grown + grown / (grown + 1)).high;
-}
-
-double cosh(double x) {
-  double half = half_exp(__builtin_fabs(x));
-  return half + 0.25 / half;
-}
-
-double tanh(double x) {
-  double size = __builtin_fabs(x);
-  if (!(size >= TINY))
-    return x;
-  Wide grown = libm::expm1(2 * __builtin_fmin(size, LARGE));
-  return __builtin_copysign((grown / (grown + 2)).high, x);
-}
-
-double asinh(double x) {
-  double size = __builtin_fabs(x);
-  if (size > 1 / TINY)
-    return __builtin_copysign(libm::log(size) + LN2.high, x);
-  double beyond = size * size / (1 + __builtin_sqrt(__builtin_fma(size, size, 1)));
-  return __builtin_copysign(libm::log1p(size + beyond), x);
-}
-
-double acosh(double x) {
-  if (x > 1 / TINY)
-    return libm::log(x) + LN2.high;
-  double above = x - 1;
-  return x < 1 ? NOT_A_NUMBER : libm::log1p(above + __builtin_sqrt(__builtin_fma(above, above, 2 * above)));
-}
-
-double atanh(double x) {
-  double size = __builtin_fabs(x);
-  if (size >= 1)
-    return size == 1 ? x * INFINITE : NOT_A_NUMBER;
-  return size < TINY ? x : __builtin_copysign(0.5, x) * libm::log1p((Wide(2 * size) / (Wide(1) - size)).high);
-}
-
-double erf(double x) {
-  double size = __builtin_fabs(x);
-  if (!(size >= TINY))
-    return x * (2 * RECIPROCAL_ROOT_PI.high);
-  return __builtin_copysign(size < ERF_SWITCH ? erf_series(size).high : 1 - erfc_fraction(size), x);
-}
-
-double erfc(double x) { return error_complement(x); }
-float erfcf(float x) { return static_cast<float>(error_complement(x)); }
 
 double tgamma(double x) { return gamma(x); }
 float tgammaf(float x) { return static_cast<float>(gamma(x)); }
