@@ -78,6 +78,7 @@ fn die(reason: &[u8]) -> ! {
         let parts = [(*ACTIVITY.get()).as_bytes(), b": ", reason, b"\n"];
         let parts = parts.map(|part| libc::iovec { iov_base: part.as_ptr().cast_mut().cast(), iov_len: part.len() });
         libc::writev(REPORT.load(Ordering::SeqCst), parts.as_ptr(), parts.len() as c_int);
-        libc::_exit(STATUS)
+        // Only the parent of a link worker has a use for the special status.
+        libc::_exit(if REPORT.load(Ordering::SeqCst) == libc::STDERR_FILENO { 1 } else { STATUS })
     }
 }

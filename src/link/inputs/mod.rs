@@ -56,6 +56,11 @@ pub fn read_object(member: Member, in_archive: bool, llvm: &Llvm) -> Result<Opti
         Some((format, symbols)) => Ok(Some(Object { name, bytes, format, symbols, origin })),
         None if in_archive => Ok(None),
         None if bytes.is_empty() => bail!("{name} is empty"),
+        None if memchr::memmem::find(&bytes, b"__nv_relfatbin").is_some() => {
+            bail!(
+                "{name} is an object of nvcc's\nhint: link it with `gpuroot nvcc`, or add --cpu-arch=X86_64 as nvcc does"
+            )
+        }
         None => bail!(
             "{name} is not GPU code\nhint: the linker reads GPU bitcode, cubins, PTX, AMDGPU objects and archives"
         ),
