@@ -1,6 +1,7 @@
 //! Derives `imported.toml` from LLVM's CMake build. Only this needs CMake, Ninja and Python.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io::ErrorKind;
 use std::path::{Component as Step, Path, PathBuf};
 use std::process::Command;
 
@@ -8,10 +9,10 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::definition::Definition;
-use super::recipe::{Files, Group, Imported, ImportedLibrary, Words};
-use crate::store::{process, progress};
+use super::recipe::{Files, Group, Imported, ImportedLibrary, Recipe, Texts, Words};
+use crate::store::{self, process, progress};
 use crate::target::Triple;
-use crate::toolchain::Llvm;
+use crate::toolchain::{Llvm, Settings};
 
 /// Each library, and the pattern of the file that upstream makes of it. An object belongs to the first that has it.
 const LIBRARIES: [(&str, &str); 8] = [
@@ -63,6 +64,40 @@ pub fn import(llvm: &Llvm, sources: &Path) -> Result<String> {
     }
     let notice = "# Written by `gpuroot recipe import` from LLVM's CMake build. Make changes in changes.toml.";
     Ok(format!("{notice}\n\n{}", toml::to_string_pretty(&imported)?))
+}
+
+/// Makes later builds from the user's tree go by `lists`, and not by the release's.
+pub fn keep(settings: &Settings, lists: &str) -> Result<()> {
+    store::write_atomic(&kept_file(settings)?.context("no llvm-project tree is named")?, lists)
+}
+
+/// What [`keep`] was given for the active tree.
+pub(super) fn kept(settings: &Settings) -> Result<Option<String>> {
+    match kept_file(settings)?.map(fs_err::read_to_string).transpose() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        lists => Ok(lists?),
+    }
+}
+
+/// A user's tree may have mended or moved what the recipe mends in the release.
+pub(super) fn drop_unfit_mends(recipe: &mut Recipe, sources: &Path, texts: &Texts) -> Result<()> {
+    let libraries = texts.libraries()?;
+    recipe.changes.mends.retain(|file, mends| {
+        let text = std::fs::read_to_string(sources.join(file)).unwrap_or_default();
+        let fits = libraries.iter().any(|pin| Path::new(file).starts_with(&pin.name))
+            || mends.iter().all(|(fault, _)| text.matches(fault).count() == 1);
+        if !fits {
+            progress::warn(format_args!("{file} differs from the release's, so the recipe's mend of it is left out"));
+        }
+        fits
+    });
+    Ok(())
+}
+
+fn kept_file(settings: &Settings) -> Result<Option<PathBuf>> {
+    let Some(tree) = &settings.source else { return Ok(None) };
+    let name = store::key([tree.canonicalize().or_else(|_| std::path::absolute(tree))?.as_os_str().as_encoded_bytes()]);
+    Ok(Some(settings.home.data_dir().join("recipes").join(format!("{name}.toml"))))
 }
 
 fn configure(llvm: &Llvm, sources: &Path, build: &Path, triple: Triple) -> Result<()> {
