@@ -46,10 +46,15 @@ EXPORT int gpuroot_rpc_serve(void *buffer, uint32_t lanes, uint32_t *unknown) {
     // LLVM's handlers for these leave without flushing what the program wrote.
     if (opcode == LIBC_EXIT || opcode == LIBC_ABORT)
       fflush(nullptr);
-    if (LIBC_NAMESPACE::shared::handle_libc_opcodes(*port, lanes) != rpc::RPC_SUCCESS) {
+#if __clang_major__ < 23
+    using LIBC_NAMESPACE::shared::handle_libc_opcodes;
+#endif
+    if (handle_libc_opcodes(*port, lanes) != rpc::RPC_SUCCESS) {
       *unknown = opcode;
       return -1;
     }
+#if __clang_major__ < 23
     port->close();
+#endif
   }
 }

@@ -12,7 +12,7 @@ use super::definition::Definition;
 use super::plan::{Plan, SUPPORT, Unit};
 use super::prefix::Staging;
 use super::recipe::{LibraryChanges, Recipe, Texts};
-use super::{Component, Prefix, headers};
+use super::{Component, Prefix, headers, import};
 use crate::llvm;
 use crate::store::{self, process, progress};
 use crate::target::Triple;
@@ -33,7 +33,11 @@ pub struct Job<'a> {
 impl Job<'_> {
     pub fn run(&self) -> Result<()> {
         let texts = Texts::of(self.llvm.major)?;
-        let recipe = Recipe::parse(&texts)?;
+        let own_lists = import::kept(self.settings)?;
+        let mut recipe = Recipe::parse(&texts, own_lists.as_deref())?;
+        if own_lists.is_some() {
+            import::drop_unfit_mends(&mut recipe, self.sources, &texts)?;
+        }
         let mut plan = Plan::new(&recipe, self.triple)?;
         plan.units.retain(|unit| self.builds(unit.changes.component));
 

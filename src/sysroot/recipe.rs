@@ -73,8 +73,9 @@ pub struct Recipe {
 }
 
 impl Recipe {
-    pub fn parse(texts: &Texts) -> Result<Self> {
-        let imported = texts.named("imported.toml").next().context("the recipe has no imported.toml")?;
+    /// `own_lists` are those of a user's tree, and take the place of `imported.toml`.
+    pub fn parse(texts: &Texts, own_lists: Option<&str>) -> Result<Self> {
+        let imported = own_lists.or(texts.named("imported.toml").next()).context("the recipe has no imported.toml")?;
         let layers = ["headers.toml", "musl.toml", "changes.toml"].into_iter().flat_map(|name| texts.named(name));
         Self::from_layers(imported, layers)
     }

@@ -22,7 +22,8 @@ static void exact_results(double wide_x, double wide_y, double wide_z, int n, do
     RESULT(name, value);                                                                                               \
   }
 #define ALL(name, value)                                                                                               \
-  ONE(double, #name, name, value) ONE(float, #name "f", name##f, value) ONE(__typeof(LONG(fabs)(0)), #name "l", LONG(name), value)
+  ONE(double, #name, name, value) ONE(float, #name "f", name##f, value)                                                \
+  ONE(__typeof(LONG(fabs)(0)), #name "l", LONG(name), value)
 #define UNARY(name) ALL(name, f(x))
 #define BINARY(name) ALL(name, f(x, y))
 // Which zero is the lesser is left open.
@@ -38,7 +39,8 @@ static void exact_results(double wide_x, double wide_y, double wide_z, int n, do
   BINARY(fmaximum) BINARY(fmaximum_mag) BINARY(fmaximum_mag_num) BINARY(fmaximum_num)
   BINARY(fminimum) BINARY(fminimum_mag) BINARY(fminimum_mag_num) BINARY(fminimum_num)
   ALL(fma, f(x, y, z)) ALL(ldexp, f(x, n)) ALL(scalbn, f(x, n)) ALL(scalbln, f(x, n % 8 ? n : n * (1L << 32)))
-  ALL(frexp, f(x, &count)) ALL(frexp, isfinite(f(x, &count)) ? count : 0) ALL(modf, f(x, &part)) ALL(modf, (f(x, &part), part))
+  ALL(frexp, f(x, &count)) ALL(frexp, isfinite(f(x, &count)) ? count : 0)
+  ALL(modf, f(x, &part)) ALL(modf, (f(x, &part), part))
   ALL(remquo, f(x, y, &count)) ALL(remquo, isnan(f(x, y, &count)) ? 0 : count % 8)
   ALL(totalorder, f(&x, &y) != 0) ALL(totalordermag, f(&x, &y) != 0) ALL(canonicalize, f(&part, &x) ? 0 : part)
   ALL(getpayload, f(&x)) ALL(setpayload, f(&part, fabs(x)) ? 0 : part) ALL(setpayloadsig, f(&part, fabs(x)) != 0)

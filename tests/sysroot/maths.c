@@ -49,8 +49,10 @@ static void real_functions(const double at[3]) {
   SINGLE(cospi) SINGLE(exp10) SINGLE(exp2m1) SINGLE(sinpi) SINGLE(tanpi) REAL(double, exp10, exp10, exp10(x))
   REAL(double, lgamma_r, lgamma, lgamma_r(x, &sign)) REAL(float, lgammaf_r, lgamma, lgammaf_r(x, &sign))
   REAL(long double, lgammal_r, lgamma, lgammal_r(x, &sign))
-  REAL(double, sincos, sin, (sincos(x, &first, &second), first)) REAL(double, sincos:cos, cos, (sincos(x, &first, &second), second))
-  REAL(float, sincosf, sin, (sincosf(x, &first, &second), first)) REAL(float, sincosf:cos, cos, (sincosf(x, &first, &second), second))
+  REAL(double, sincos, sin, (sincos(x, &first, &second), first))
+  REAL(double, sincos:cos, cos, (sincos(x, &first, &second), second))
+  REAL(float, sincosf, sin, (sincosf(x, &first, &second), first))
+  REAL(float, sincosf:cos, cos, (sincosf(x, &first, &second), second))
 
   HALF(acos) HALF(acosh) HALF(acospi) HALF(asin) HALF(asinh) HALF(atan) HALF(atanh) HALF(ceil) HALF(cos) HALF(cosh)
   HALF(cospi) HALF(exp) HALF(exp10) HALF(exp10m1) HALF(exp2) HALF(exp2m1) HALF(expm1) HALF(fabs) HALF(floor) HALF(log)
@@ -72,7 +74,8 @@ static void real_functions(const double at[3]) {
   {                                                                                                                    \
     type complex z = __builtin_complex((type)at[0], (type)at[1]), w = __builtin_complex((type)at[2], (type)at[3]);     \
     const double complex result = name(z __VA_OPT__(,) __VA_ARGS__);                                                   \
-    note_complex(#name, #ideal, DIGITS((type)0), (double[]){creal(z), cimag(z), creal(w), cimag(w)}, creal(result), cimag(result)); \
+    const double parts[] = {creal(z), cimag(z), creal(w), cimag(w)};                                                   \
+    note_complex(#name, #ideal, DIGITS((type)0), parts, creal(result), cimag(result));                                 \
   }
 #define COMPLEX(name, ...)                                                                                             \
   ONE_COMPLEX(double, name, name, __VA_ARGS__) ONE_COMPLEX(float, name##f, name, __VA_ARGS__)                          \

@@ -101,15 +101,18 @@ void note_complex(const char *name, const char *ideal, int digits, const double 
   typedef long double complex Complex;
   struct worst *worst = entry(name, ideal);
   const Complex first = {z[0], z[1]}, second = {z[2], z[3]};
-  const Complex value = !strcmp(ideal, "cabs") || !strcmp(ideal, "carg") ? ((Real (*)(Complex))worst->ideal)(first)
-                                                                         : ((Complex (*)(Complex, Complex))worst->ideal)(first, second);
+  const Complex value = !strcmp(ideal, "cabs") || !strcmp(ideal, "carg")
+                            ? ((Real (*)(Complex))worst->ideal)(first)
+                            : ((Complex (*)(Complex, Complex))worst->ideal)(first, second);
   const Real parts[] = {creall(value), cimagl(value)}, size = fmaxl(fabsl(parts[0]), fabsl(parts[1]));
   for (int index = 0; index < 2; index++) {
     // Beside a NaN, the sign is mostly left open.
     const double given = index ? imaginary : real, best = rounded(parts[index], digits);
     const double part = isnan(parts[!index]) ? copysign(given, best) : given;
     const int is_alike = isnan(best) ? isnan(part) : part == best;
-    const double ulp = isfinite(best) && isfinite(part) ? in_ulp(part - parts[index], size, digits) : is_alike ? 0 : INFINITY;
+    const double ulp = isfinite(best) && isfinite(part) ? in_ulp(part - parts[index], size, digits)
+                       : is_alike                       ? 0
+                                                        : INFINITY;
     note(worst, ulp, z[0], z[1]);
   }
 }

@@ -44,14 +44,15 @@ double complex catan(double complex z) {
   const double x = creal(z), y = cimag(z), across = fabs(x), up = fabs(y);
   if (is_large(x, y)) {
     const double size = hypot(x, y), rest = isinf(size) ? 0 : up / size / size;
-    return CMPLX(isnan(x) || (isnan(y) && !isinf(x)) ? NAN : copysign(M_PI_2 - (isinf(size) ? 0 : across / size / size), x),
+    return CMPLX(isnan(x) || (isnan(y) && !isinf(x)) ? NAN
+                                                     : copysign(M_PI_2 - (isinf(size) ? 0 : across / size / size), x),
                  copysign(rest, y));
   }
   if (y == 0)
     return CMPLX(atan(x), y);
   // Beside the poles at i and -i, the square of x may underflow.
-  const double height = up == 1 && across < 0x1p-28 ? (M_LN2 - log(across)) / 2
-                                                    : log1p(4 * up / ((1 - up) * (1 - up) + x * x)) / 4;
+  const double height =
+      up == 1 && across < 0x1p-28 ? (M_LN2 - log(across)) / 2 : log1p(4 * up / ((1 - up) * (1 - up) + x * x)) / 4;
   const double turn = across == 0 && up == 1 ? 0 : atan2(2 * across, (1 - up) * (1 + up) - x * x) / 2;
   return CMPLX(copysign(turn, x), copysign(height, y));
 }

@@ -13,7 +13,10 @@ namespace printf_core {
 
 // The bytes in the integer that a length modifier names.
 inline unsigned size_of(LengthModifier modifier) {
-  return modifier == LengthModifier::hh ? 1 : modifier == LengthModifier::h ? 2 : modifier == LengthModifier::none ? 4 : 8;
+  return modifier == LengthModifier::hh     ? 1
+         : modifier == LengthModifier::h    ? 2
+         : modifier == LengthModifier::none ? 4
+                                            : 8;
 }
 
 // The argument of an integer conversion, narrowed to its type and widened again.
@@ -30,7 +33,7 @@ template <typename Put> int put_unpadded(const FormatSection &section, Put put) 
   const bool is_string = section.conv_name == 's';
   const bool is_wide = section.length_modifier == LengthModifier::l && (!is_string || section.conv_val_ptr);
   const wchar_t character = static_cast<wchar_t>(section.conv_val_raw);
-  const char *next = !is_string            ? reinterpret_cast<const char *>(&character)
+  const char *next = !is_string             ? reinterpret_cast<const char *>(&character)
                      : section.conv_val_ptr ? static_cast<const char *>(section.conv_val_ptr)
                                             : "(null)";
   const int limit = is_string && section.precision >= 0 ? section.precision : INT_MAX;

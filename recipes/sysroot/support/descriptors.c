@@ -13,7 +13,8 @@ static struct stream opened[FOPEN_MAX - STANDARD_STREAMS];
 
 // Shares its member with the next function, so a program that can change a stream has a puts that allows for it.
 struct stream *__gpuroot_stream(int descriptor) {
-  return descriptor < STANDARD_STREAMS ? &__gpuroot_standard_streams[descriptor] : &opened[descriptor - STANDARD_STREAMS];
+  return descriptor < STANDARD_STREAMS ? &__gpuroot_standard_streams[descriptor]
+                                       : &opened[descriptor - STANDARD_STREAMS];
 }
 
 int __gpuroot_puts(const char *text) {
@@ -35,7 +36,8 @@ static int adopt(FILE *host, int access) {
   for (int descriptor = 0; descriptor < FOPEN_MAX; descriptor++) {
     struct stream *stream = __gpuroot_stream(descriptor);
     uintptr_t vacant = HOST_NONE;
-    if (__atomic_compare_exchange_n(&stream->host, &vacant, (uintptr_t)host, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
+    if (__atomic_compare_exchange_n(&stream->host, &vacant, (uintptr_t)host, false, __ATOMIC_ACQUIRE,
+                                    __ATOMIC_RELAXED)) {
       stream->access = access, stream->is_unbuffered = false, stream->orientation = 0;
       return descriptor;
     }
@@ -46,7 +48,9 @@ static int adopt(FILE *host, int access) {
 
 // The host keeps its own standard streams open.
 static int release(uintptr_t host) {
-  int status = host > HOST_STDERR ? __gpuroot_host_close((FILE *)host) : host > HOST_STDIN ? __gpuroot_host_flush(host) : 0;
+  int status = host > HOST_STDERR  ? __gpuroot_host_close((FILE *)host)
+               : host > HOST_STDIN ? __gpuroot_host_flush(host)
+                                   : 0;
   return status ? refuse(EIO) : 0;
 }
 
@@ -68,7 +72,8 @@ FILE *fopen(const char *path, const char *mode) {
 }
 
 int fclose(FILE *file) {
-  uintptr_t host = is_ours(file) ? __atomic_exchange_n(&stream_of(file)->host, HOST_NONE, __ATOMIC_RELEASE) : (uintptr_t)file;
+  uintptr_t host =
+      is_ours(file) ? __atomic_exchange_n(&stream_of(file)->host, HOST_NONE, __ATOMIC_RELEASE) : (uintptr_t)file;
   return host == HOST_NONE ? refuse(EBADF) : release(host);
 }
 
@@ -148,7 +153,9 @@ int open(const char *path, int flags, ...) {
   return __gpuroot_open(path, flags, permissions);
 }
 
-int creat(const char *path, mode_t permissions) { return __gpuroot_open(path, O_WRONLY | O_CREAT | O_TRUNC, permissions); }
+int creat(const char *path, mode_t permissions) {
+  return __gpuroot_open(path, O_WRONLY | O_CREAT | O_TRUNC, permissions);
+}
 
 int close(int descriptor) {
   FILE *file = file_for(descriptor, ANY_ACCESS);

@@ -25,7 +25,8 @@ template <uint32_t opcode, typename Talk> [[gnu::always_inline]] auto converse(T
 inline uint64_t lanes_of(const Port &port) { return port.lane_mask; }
 
 inline void send(Port &port, uint64_t first, uint64_t second = 0, uint64_t third = 0) {
-  port.send([=](Buffer *buffer, uint32_t) { buffer->data[0] = first, buffer->data[1] = second, buffer->data[2] = third; });
+  port.send(
+      [=](Buffer *buffer, uint32_t) { buffer->data[0] = first, buffer->data[1] = second, buffer->data[2] = third; });
 }
 
 inline uint64_t receive(Port &port) {

@@ -129,7 +129,8 @@ int access(const char *path, int mode) {
   // Unlike a rename, the shell's test follows a link.
   if (!shell_accepts("test -e", path))
     return refuse(why_missing(path, ENOENT));
-  bool is_allowed = (!(mode & R_OK) || shell_accepts("test -r", path)) && (!(mode & W_OK) || shell_accepts("test -w", path)) &&
+  bool is_allowed = (!(mode & R_OK) || shell_accepts("test -r", path)) &&
+                    (!(mode & W_OK) || shell_accepts("test -w", path)) &&
                     (!(mode & X_OK) || shell_accepts("test -x", path));
   return is_allowed ? 0 : refuse(EACCES);
 }

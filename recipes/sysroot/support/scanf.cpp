@@ -83,7 +83,8 @@ inline int convert_string(Reader<Input> *input, const FormatSection &section) {
   ::mbstate_t state = {};
   while (count < limit && !static_cast<Input *>(input)->is_at_end()) {
     const char byte = input->getc();
-    if (section.conv_name == '[' ? !section.scan_set.test(static_cast<unsigned char>(byte)) : is_string && internal::isspace(byte)) {
+    if (section.conv_name == '[' ? !section.scan_set.test(static_cast<unsigned char>(byte))
+                                 : is_string && internal::isspace(byte)) {
       input->ungetc(byte);
       break;
     }

@@ -29,6 +29,16 @@ DataEnvironment app;
 volatile void *client_in_use = &rpc::client;
 } // namespace LIBC_NAMESPACE_DECL
 
+static unsigned are_destructors_done;
+
+// LLVM 23's loader has its runtime call the constructors before `_begin`, and the destructors after `_end`.
+#if __clang_major__ >= 23
+static volatile bool is_constructed;
+[[gnu::constructor]] static void note_construction() { is_constructed = true; }
+#else
+constexpr bool is_constructed = false;
+#endif
+
 extern "C" {
 
 int main(int count, char **arguments, char **environment);
@@ -36,8 +46,7 @@ void __cxa_finalize(void *library);
 
 // Tells whether this was the first call.
 [[gnu::always_inline]] bool __gpuroot_run_destructors() {
-  static unsigned has_run;
-  if (__atomic_exchange_n(&has_run, 1, __ATOMIC_RELAXED))
+  if (__atomic_exchange_n(&are_destructors_done, 1, __ATOMIC_RELAXED))
     return false;
   for (size_t index = __fini_array_end - __fini_array_start; index > 0; --index)
     reinterpret_cast<void (*)()>(__fini_array_start[index - 1])();
@@ -46,6 +55,10 @@ void __cxa_finalize(void *library);
 
 KERNEL ALONE void _begin(int count, char **arguments, char **environment) {
   __atomic_store_n(&LIBC_NAMESPACE::app.env_ptr, reinterpret_cast<uintptr_t *>(environment), __ATOMIC_RELAXED);
+  if (is_constructed) {
+    are_destructors_done = 1;
+    return;
+  }
   using Constructor = void(ARGUMENTS(int, char **, char **));
   for (size_t index = 0, total = __init_array_end - __init_array_start; index < total; ++index)
     reinterpret_cast<Constructor *>(__init_array_start[index])(ARGUMENTS(count, arguments, environment));

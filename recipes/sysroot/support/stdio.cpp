@@ -50,7 +50,8 @@ int __gpuroot_host_close(FILE *file) { return host::call<LIBC_CLOSE_FILE>(reinte
 int __gpuroot_host_flush(uintptr_t host) { return host::call<LIBC_FFLUSH>(host); }
 
 int __gpuroot_host_remove(const char *path) {
-  return host::converse<LIBC_REMOVE>([=](host::Port &port) { return host::send_text(port, path), host::receive(port); });
+  return host::converse<LIBC_REMOVE>(
+      [=](host::Port &port) { return host::send_text(port, path), host::receive(port); });
 }
 
 int __gpuroot_host_rename(const char *from, const char *to) {
@@ -83,7 +84,8 @@ size_t __gpuroot_write(FILE *file, const void *data, size_t size) {
   else if (handle == HOST_STDERR)
     written = host::converse<LIBC_WRITE_TO_STDERR>(talk);
   else if (handle > HOST_STDERR)
-    written = host::converse<LIBC_WRITE_TO_STREAM>([=](host::Port &port) { return host::send(port, handle), talk(port); });
+    written =
+        host::converse<LIBC_WRITE_TO_STREAM>([=](host::Port &port) { return host::send(port, handle), talk(port); });
   if (written == size && finish_write(file))
     return size;
   errno = handle <= HOST_STDIN || (is_ours(file) && stream_of(file)->access == O_RDONLY) ? EBADF : EIO;
@@ -94,8 +96,9 @@ size_t __gpuroot_read(FILE *file, void *data, size_t size) {
   const uintptr_t handle = host_of(file);
   if (handle == HOST_NONE)
     return errno = EBADF, 0;
-  size_t got = host::converse<LIBC_READ_FROM_STREAM>(
-      [=](host::Port &port) { return host::send(port, size, handle), host::receive_bytes(port, data), host::receive(port); });
+  size_t got = host::converse<LIBC_READ_FROM_STREAM>([=](host::Port &port) {
+    return host::send(port, size, handle), host::receive_bytes(port, data), host::receive(port);
+  });
   if (got < size && ferror(file))
     errno = is_ours(file) && stream_of(file)->access == O_WRONLY ? EBADF : EIO;
   return got;

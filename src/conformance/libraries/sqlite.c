@@ -23,7 +23,8 @@ static int refuse_to_open(sqlite3_vfs *system, const char *name, sqlite3_file *f
 static int give_zeros(sqlite3_vfs *system, int size, char *bytes) { return memset(bytes, 0, size), size; }
 
 int sqlite3_os_init(void) {
-  static sqlite3_vfs system = {.iVersion = 1, .mxPathname = 64, .zName = "none", .xOpen = refuse_to_open, .xRandomness = give_zeros};
+  static sqlite3_vfs system = {
+      .iVersion = 1, .mxPathname = 64, .zName = "none", .xOpen = refuse_to_open, .xRandomness = give_zeros};
   return sqlite3_vfs_register(&system, 1);
 }
 

@@ -59,7 +59,8 @@ static void strings(void) {
   for (int index = 0; index < 16; index++)
     wide_a[index] = (unsigned char)a[index], wide_b[index] = (unsigned char)b[index];
   note_sign(wcscmp(wide_a, wide_b)), note_sign(wcsncmp(wide_a, wide_b, n)), note(wcsspn(wide_a, wide_b));
-  note(wcscspn(wide_a, wide_b)), note_place(wcsstr(wide_a, wide_b), wide_a), note_place(wcspbrk(wide_a, wide_b), wide_a);
+  note(wcscspn(wide_a, wide_b)), note_place(wcsstr(wide_a, wide_b), wide_a),
+      note_place(wcspbrk(wide_a, wide_b), wide_a);
   note_place(wcschr(wide_a, c & 255), wide_a), note_place(wcsrchr(wide_a, c & 255), wide_a);
   for (char *token = strtok_r(a, b, &rest); token; token = strtok_r(NULL, b, &rest))
     note_text(token);
@@ -88,7 +89,8 @@ static void formatting(void) {
   const int width = draw(24), precision = (int)draw(20) - 2, kind = draw(10);
   const long integer = draw(4) ? draw(0) >> draw(64) : 0;
   sprintf(format, "%%%s*.*%s", fill(flags, 2, "-+ #0"), INTEGERS[kind]);
-  note(kind < 7 ? sprintf(text, format, width, precision, (int)integer) : sprintf(text, format, width, precision, integer));
+  note(kind < 7 ? sprintf(text, format, width, precision, (int)integer)
+                : sprintf(text, format, width, precision, integer));
   note_text(text);
   const char letter = "fegEG"[draw(5)];
   sprintf(format, "%%%s*.*%c", flags, letter);
@@ -111,11 +113,13 @@ static void parsing(void) {
   note(bits[0]), note(bits[1]), note_place(end, text);
   int first = 0, used = 0;
   char word[8] = "";
-  note(sscanf(fill(text, 7, " 123ab,"), "%2i %3[a-b1]%n", &first, word, &used)), note(first), note(used), note_text(word);
+  note(sscanf(fill(text, 7, " 123ab,"), "%2i %3[a-b1]%n", &first, word, &used)), note(first), note(used),
+      note_text(word);
 }
 
 static void calendar(void) {
-  time_t moment = draw(2) ? (long)draw(1 << 30) * 16 - 5000000000 : (long)draw(90) * 31556952 + (long)draw(14 * 86400) - 7 * 86400;
+  time_t moment =
+      draw(2) ? (long)draw(1 << 30) * 16 - 5000000000 : (long)draw(90) * 31556952 + (long)draw(14 * 86400) - 7 * 86400;
   struct tm parts = *gmtime(&moment);
   strftime(text, sizeof text, "%a%A%b%B%c%C%d%D%e%F%g%G%H%I%j%m%M%p%r%R%S%T%u %U %V %w %W %x%X%y%Y%z%%", &parts);
   note_text(text);
