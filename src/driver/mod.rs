@@ -37,6 +37,11 @@ pub fn command(settings: &Settings, language: Language, args: Vec<OsString>) -> 
         }
         return offload::command(settings, &llvm, &request, command, args);
     };
+    // An image cannot be linked against, and configure scripts find that out by trying this.
+    ensure!(
+        !(request.links() && request.makes_shared_library),
+        "a GPU has no shared libraries\nhint: make a static library, or an image of kernels with -nostartfiles"
+    );
     let arch = request.processor.as_ref().map(|processor| choose_arch(processor, triple, &llvm)).transpose()?;
     let prefix = sysroot::ensure(settings, &llvm, triple, &components(&request, language))?;
     let job = DeviceJob { settings, prefix: &prefix, request: &request, triple, arch, language };

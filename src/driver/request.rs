@@ -79,6 +79,8 @@ pub struct Request {
     pub default_libraries: bool,
     pub c_library: bool,
     pub cxx_library: bool,
+    /// `-shared`, with an output that is named as a host's shared library is.
+    pub makes_shared_library: bool,
     /// A lone header is precompiled, not linked.
     has_linkable_input: bool,
 }
@@ -117,11 +119,15 @@ impl Request {
             default_libraries: true,
             c_library: true,
             cxx_library: true,
+            makes_shared_library: false,
             has_linkable_input: false,
         };
         let (mut target, mut processor, mut language) = (None, None, "none");
+        let (mut output, mut shared) = ("", false);
         while let Some(arg) = args.next() {
             let value = if takes_value(arg) { args.next() } else { None };
+            output = value.filter(|_| arg == "-o").unwrap_or(output);
+            shared |= arg == "-shared";
             if arg == "--" {
                 args.by_ref().for_each(|input| request.note_input(input, language));
             } else if arg == "-" || !arg.starts_with('-') {
@@ -137,6 +143,8 @@ impl Request {
                 request.offload.note_option(arg, value);
             }
         }
+        request.makes_shared_library =
+            shared && output.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()).ends_with(".so");
         request.choose_target(target, processor)?;
         Ok(request)
     }

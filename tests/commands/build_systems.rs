@@ -139,7 +139,7 @@ fn zlib_builds_by_cmake_and_passes_its_test() {
 #[test]
 fn zlib_builds_by_its_configure_and_passes_its_test() {
     let s = copy_of(&ZLIB);
-    let said = shell(&s, "sm_90", "./configure; make; \"$0\" run example").succeeds();
+    let said = shell(&s, "sm_90", "./configure; make -j2 2>&1; \"$0\" run example").succeeds();
     assert!(said.contains("inflate with dictionary: hello, hello!"), "{said}");
 }
 

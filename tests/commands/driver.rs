@@ -82,6 +82,7 @@ fn start_files_and_libraries_can_be_left_out() {
     s.object("app", "int atoi(const char *); KERNEL go(char *p) { *p = atoi(p); }");
     s.refuses("cc -march=sm_90 app.o", &["undefined", "main"]);
     s.refuses("cc -march=sm_90 -nostdlib app.o", &["undefined", "atoi"]);
+    s.refuses("cc -march=sm_90 -shared app.o -o libapp.so.1.2", &["no shared libraries"]);
     s.ok("cc -march=sm_90 -nostartfiles app.o");
     s.defines("a.out", "go", "_start");
 }
