@@ -173,6 +173,8 @@ impl<'c> Module<'c> {
             }
             return declaration.global();
         }
+        // The optimiser shrinks flags to one bit. NVPTX defines those as bytes, but would declare a predicate register.
+        let ty = if ty == self.context().int(1) { self.context().int(8) } else { ty };
         let declaration = self.add_variable(name, ty, model.address_space());
         declaration.set_thread_local(object.is_thread_local());
         if let Some(variable) = model.as_variable() {
