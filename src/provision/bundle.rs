@@ -195,5 +195,7 @@ impl Unpacked {
 fn pins_key(settings: &Settings) -> Result<String> {
     let (major, pinned) = (settings.llvm_major, Settings { cuda: None, ..settings.clone() });
     let names: Vec<_> = items::fetched(&pinned, major)?.iter().map(Item::name).collect();
-    Ok(store::key(names.into_iter().chain([recipes_digest(major)?, toolchain::offload_packages(major).id("")])))
+    Ok(store::key(
+        names.into_iter().chain([recipes_digest(settings, major)?, toolchain::offload_packages(major).id("")]),
+    ))
 }

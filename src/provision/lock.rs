@@ -121,7 +121,7 @@ impl Lock {
         let major = settings.llvm_major;
         let mut inputs = BTreeSet::from([
             input(LLVM_SOURCES, toolchain::sources_version(major), Kind::Files, sources_digest),
-            input("gpuroot", env!("CARGO_PKG_VERSION"), Kind::Recipes, &recipes_digest(major)?),
+            input("gpuroot", env!("CARGO_PKG_VERSION"), Kind::Recipes, &recipes_digest(settings, major)?),
         ]);
         if wanted.components().contains(&Component::Libc) {
             inputs.extend(
@@ -169,8 +169,9 @@ impl Lock {
 }
 
 /// A SHA-256 of how this gpuroot builds for an LLVM version.
-pub(super) fn recipes_digest(llvm_major: u32) -> Result<String> {
-    let texts = [&sysroot::recipe_texts(llvm_major)?[..], sysroot::HOST_RECIPE_TEXTS].concat();
+pub(super) fn recipes_digest(settings: &Settings, llvm_major: u32) -> Result<String> {
+    let mut texts = sysroot::recipe_texts(settings, llvm_major)?;
+    texts.extend(sysroot::HOST_RECIPE_TEXTS.iter().map(|&text| text.into()));
     Ok(store::sha256(texts.join("\0").as_bytes())?)
 }
 

@@ -52,7 +52,7 @@ pub fn ensure(settings: &Settings, llvm: &Llvm, triple: Triple, components: &[Co
         return Ok(prefix);
     }
     let digest = toolchain::sources_digest(settings, llvm.major, Search::Full)?;
-    let (shared, recipe) = (Shared::from_env(&settings.home, settings.offline)?, recipe_texts(llvm.major)?);
+    let (shared, recipe) = (Shared::from_env(&settings.home, settings.offline)?, recipe_texts(settings, llvm.major)?);
     let key = |component: Component| Key::of(&("sysroot", &recipe, &llvm.id, &digest, triple.name(), component.name()));
     for component in missing.clone() {
         if let Some(shared) = &shared

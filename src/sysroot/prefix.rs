@@ -1,5 +1,6 @@
 //! The folder that sysroots are installed in. It looks like an LLVM installation.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -16,11 +17,13 @@ use crate::toolchain::{self, Llvm, Settings};
 const REVISION: &str = "2";
 
 /// All that decides a sysroot, but for the compiler and LLVM's sources.
-pub fn recipe_texts(llvm_major: u32) -> Result<Vec<&'static str>> {
+pub fn recipe_texts(settings: &Settings, llvm_major: u32) -> Result<Vec<Cow<'static, str>>> {
     Ok([env!("CARGO_PKG_VERSION"), REVISION]
         .into_iter()
         .chain(definition::TEXTS)
         .chain(Texts::of(llvm_major)?.all())
+        .map(Cow::from)
+        .chain(super::import::kept(settings)?.map(Cow::from))
         .collect())
 }
 
@@ -38,7 +41,8 @@ impl Prefix {
     /// The prefix for these settings. It need not exist yet.
     pub fn locate(settings: &Settings, llvm: &Llvm) -> Result<Self> {
         let sources = toolchain::sources_id(settings)?;
-        let key = store::key([&*llvm.id, &sources].into_iter().chain(recipe_texts(llvm.major)?));
+        let recipe = recipe_texts(settings, llvm.major)?;
+        let key = store::key([&*llvm.id, &sources].into_iter().chain(recipe.iter().map(|text| &**text)));
         Ok(Self { root: prefixes_dir(&settings.home).join(format!("llvm-{}-{key}", llvm.version)) })
     }
 

@@ -62,13 +62,13 @@ impl Job {
         m.matches_usual(2);
     }
 
-    /// Kills it, with all that it started, at moments that are spread over its run.
+    /// Kills it, with all that it started, at moments that are spread over its run and a little beyond.
     fn survives_kills(&self, count: u32) {
         let (mut random, mut cut_short) = (fastrand::Rng::with_seed(7), 0);
         for round in 0..count {
             self.undo();
             let mut child = self.m.run(&self.line).process_group(0).stderr(Stdio::null()).spawn().unwrap();
-            std::thread::sleep(self.time.mul_f64((f64::from(round) + random.f64()) / f64::from(count)));
+            std::thread::sleep(self.time.mul_f64(1.1 * (f64::from(round) + random.f64()) / f64::from(count)));
             // Until the child is waited for, its number names no other group.
             self.m.command("bash", &format!("-c 'kill -KILL -- -{}'", child.id())).output().unwrap();
             cut_short += u32::from(!child.wait().unwrap().success());
@@ -111,6 +111,18 @@ fn a_link_recovers() {
 
 #[test]
 #[ignore = "takes minutes"]
-fn each_survives_a_hundred_kills() {
-    [Job::link, Job::import, Job::install].iter().for_each(|job| job().survives_kills(100));
+fn an_install_survives_a_hundred_kills() {
+    Job::install().survives_kills(100);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn an_import_survives_a_hundred_kills() {
+    Job::import().survives_kills(100);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn a_link_survives_a_hundred_kills() {
+    Job::link().survives_kills(100);
 }
