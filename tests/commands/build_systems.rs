@@ -132,7 +132,7 @@ fn zlib_builds_by_cmake_and_passes_its_test() {
     let s = copy_of(&ZLIB);
     // Debian removes this file, without which CMake refuses every target, the host too.
     s.write("win32/zlib1.rc", "");
-    let script = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release; cmake --build build; ctest --test-dir build -V";
+    let script = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release; cmake --build build; \"$0\" run build/example";
     assert!(shell(&s, "sm_90", script).succeeds().contains("gzgets() after gzseek:  hello!"));
 }
 
