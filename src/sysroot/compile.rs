@@ -10,7 +10,6 @@ use super::definition::Definition;
 use super::plan::{SUPPORT, Unit};
 use super::{Component, launcher, members, split};
 use crate::llvm::{Context, Linkage, Machine, Module, class_arguments};
-use crate::store::process;
 use crate::target::Triple;
 use crate::toolchain::Llvm;
 
@@ -48,7 +47,7 @@ impl Compiler<'_> {
     pub fn compile(&self, unit: &Unit) -> Result<Vec<Member>> {
         // Compiler caches pass over output to stdout.
         let output = format!("{}.o", unit.name);
-        process::output(self.clang(unit)?.args(["-o", &output]))?;
+        launcher::run(self.clang(unit)?.args(["-o", &output]), self.work)?;
         let bitcode = fs_err::read(self.work.join(output))?;
         let context = Context::default();
         let module = context.parse(&bitcode)?;
@@ -75,8 +74,7 @@ impl Compiler<'_> {
         }
         fs_err::write(self.work.join(&file), text)?;
 
-        let mut clang = launcher::compiler(&self.llvm.clang)?;
-        clang.current_dir(self.work);
+        let mut clang = Command::new(&self.llvm.clang);
         clang.args(["--no-default-config", "-nogpulib", "-nostdlibinc", "-nostdinc++", "-w", "-flto", "-c"]);
         clang.args([format!("--target={}", self.triple), format!("-{}", unit.optimisation), file]);
         if unit.changes.object.is_none() {
