@@ -50,7 +50,8 @@ fn disassemble(library: &Path) -> Vec<(String, String)> {
 fn declarations(include_dir: &Path, triple: Triple) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
     for header in headers(include_dir).into_iter().map(|name| include_dir.join(name)) {
-        for language in ["-xc -std=c89", "-xc -std=c23", "-xc++"] {
+        let oldest = if header.ends_with("uchar.h") { "-xc -std=c11" } else { "-xc -std=c89" };
+        for language in [oldest, "-xc -std=c23", "-xc++"] {
             let mut clang = Command::new(&LLVM.clang);
             clang.args(language.split(' ')).args(["-nogpulib", "-nostdlibinc", "-fsyntax-only", "-w"]);
             clang.arg(format!("--target={triple}")).arg("-isystem").arg(include_dir).arg(&header).succeeds();
