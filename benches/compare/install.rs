@@ -1,5 +1,7 @@
 //! The sections that time installing and starting up.
 
+use std::sync::Mutex;
+
 use gpuroot::driver::{self, Language};
 use gpuroot::target::Triple;
 use gpuroot::{env, response, toolchain};
@@ -43,10 +45,18 @@ pub fn import(options: &Options) {
     );
 }
 
+/// It takes minutes, so the sections share it.
 fn reference_build(options: &Options, triple: Triple) -> f64 {
+    static SECONDS: Mutex<Vec<(Triple, f64)>> = Mutex::new(Vec::new());
+    let mut known = SECONDS.lock().unwrap();
+    if let Some(&(_, time)) = known.iter().find(|(built, _)| *built == triple) {
+        return time;
+    }
     let scratch = Scratch::new();
     let arguments = format!("{:?} {triple} {:?}", options.reference.join("src"), scratch.path("reference"));
-    seconds(&mut scratch.command(repository("benches/reference/runtimes"), &arguments))
+    let time = seconds(&mut scratch.command(repository("benches/reference/runtimes"), &arguments));
+    known.push((triple, time));
+    time
 }
 
 pub fn overhead() {
