@@ -132,6 +132,12 @@ impl<'c> Builder<'_, 'c> {
         call!(core::LLVMBuildUnreachable(self.raw));
     }
 
+    /// The strongest one, among all threads and the host.
+    pub fn fence(&self) {
+        let order = llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingSequentiallyConsistent;
+        call!(core::LLVMBuildFence(self.raw, order, 0, c"".as_ptr()));
+    }
+
     pub fn binary(&self, operation: Opcode, left: Value<'c>, right: Value<'c>) -> Value<'c> {
         Value::new(call!(core::LLVMBuildBinOp(self.raw, operation, left.raw(), right.raw(), UNNAMED)))
     }

@@ -16,6 +16,7 @@ mod global;
 mod instruction;
 mod machine;
 mod module;
+mod ordering;
 mod parameter;
 mod source;
 mod types;

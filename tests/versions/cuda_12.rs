@@ -14,6 +14,18 @@ fn the_oldest_architecture_runs_a_program() {
 }
 
 #[test]
+fn fences_order_atomic_loads_and_stores_before_sm_70() {
+    let s = Scratch::new();
+    let body = "__atomic_store_n(flag + 1, __atomic_load_n(flag, __ATOMIC_ACQUIRE), __ATOMIC_RELEASE);";
+    s.write("a.c", format!("[[clang::nvptx_kernel]] void pass(int *flag) {{ {body} }}"));
+    CUDA_12.gpuroot(&s, "cc -march=sm_61 -O2 -nostdlib -Wl,--save-temps a.c -o out").succeeds();
+    let ptx = s.text("out.temps/unit0.ptx");
+    let steps = ptx.split_whitespace().filter(|word| word.contains("volatile") || word.starts_with("membar"));
+    let steps: Vec<_> = steps.filter_map(|word| word.split('.').next()).collect();
+    assert_eq!(steps, ["ld", "membar", "membar", "st"]);
+}
+
+#[test]
 fn an_image_is_for_the_architecture_that_was_named() {
     let s = Scratch::new();
     s.write("a.c", MAIN);

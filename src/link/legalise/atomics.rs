@@ -1,6 +1,7 @@
 //! Atomic operations that the back ends refuse.
 
 use crate::llvm::{AtomicOperation, Builder, Instruction, Module, Opcode, Type, Value};
+use crate::target::Arch;
 
 /// `memory_order_seq_cst`. The builtins take a lock whatever the order.
 const STRONGEST_ORDER: i64 = 5;
@@ -60,4 +61,12 @@ fn update_name(operation: AtomicOperation) -> Option<&'static str> {
 pub fn remove_signal_fences(module: &Module) {
     let instructions = module.functions().into_iter().flat_map(|function| function.instructions());
     instructions.filter(|instruction| instruction.is_signal_fence()).for_each(Instruction::erase);
+}
+
+/// Before sm_70, PTX has no load that acquires and no store that releases.
+pub fn order_by_fences(module: &Module, arch: &Arch) {
+    if arch.sm().is_some_and(|(number, _)| number < 70) {
+        let instructions = module.functions().into_iter().flat_map(|function| function.instructions());
+        instructions.for_each(|instruction| module.order_by_fences(instruction));
+    }
 }

@@ -25,7 +25,7 @@ use anyhow::Result;
 pub use externs::SHARED_SPACE;
 
 use crate::llvm::{Machine, Module};
-use crate::target::Triple;
+use crate::target::{Arch, Triple};
 
 /// What has to come before the optimiser, which would exploit or multiply it.
 ///
@@ -60,9 +60,10 @@ pub fn before_splitting(module: &Module) -> Result<()> {
 }
 
 /// What the optimiser may have brought about since, last thing before PTX is written.
-pub fn before_emitting(module: &Module, machine: &Machine) -> Result<()> {
+pub fn before_emitting(module: &Module, machine: &Machine, arch: &Arch) -> Result<()> {
     prototypes::adapt_calls(module);
     pointer_masks::replace(module);
     atomics::remove_signal_fences(module);
+    atomics::order_by_fences(module, arch);
     stack_atomics::guard(module, machine)
 }

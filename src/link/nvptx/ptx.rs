@@ -32,7 +32,7 @@ impl Compiler<'_> {
         }
         session.timing.phase("optimise functions", || machine.run_passes(module, &passes.join(",")))?;
         session.timing.phase("write PTX", || {
-            legalise::before_emitting(module, &machine)?;
+            legalise::before_emitting(module, &machine, &backend.arch)?;
             let hidden = cycles::hide(module, self.salt);
             module.verify()?;
             let ptx = cycles::restore(String::from_utf8_lossy(&machine.emit_assembly(module)?).into_owned(), &hidden);
