@@ -28,7 +28,8 @@ const LIBRARIES: [(&str, &str); 8] = [
 
 /// Flags that our build chooses itself, that change no code, or that record a probe of the host.
 const IGNORED_FLAGS: &str = "-W* -O* --target=* -flto -fdiagnostics-color -fcolor-diagnostics -f*-sections \
-    -fno-pch-timestamp -fdebug-prefix-map=* -nogpulib -nostdlibinc -nostdinc++ -D_LIBCPP_LINK_* -D_LIBCXXABI_LINK_*";
+    -fno-pch-timestamp -fdebug-prefix-map=* -nogpulib -nostdlibinc -nostdinc* -isystem/* \
+    -D_LIBCPP_LINK_* -D_LIBCXXABI_LINK_*";
 
 /// A library, a folder and a file name.
 type Source = (&'static str, String, String);
