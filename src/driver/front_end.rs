@@ -1,4 +1,4 @@
-//! gpuroot as `clang -cc1`, so that it can mend NVPTX code between C++'s front end and the optimiser.
+//! gpuroot as `clang -cc1`, so that it can mend GPU code between the front end and the optimiser.
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context as _, Result};
 
 use super::{joined, links_to_self};
+use crate::link::legalise::late_calls;
 use crate::llvm::Context;
 use crate::llvm::class_arguments::{self, MARKING_OPTION};
 use crate::store::interrupt::Scratch;
@@ -19,7 +20,10 @@ use crate::{link, response};
 pub const NAME: &str = "clang";
 
 const ACTIONS: [&str; 4] = ["-emit-llvm-bc", "-emit-llvm", "-S", "-emit-obj"];
-const LANGUAGES: [&str; 5] = ["c++", "c++-cpp-output", "cuda", "cuda-cpp-output", "pcm"];
+const C_LANGUAGES: [&str; 2] = ["c", "cpp-output"];
+const CXX_LANGUAGES: [&str; 5] = ["c++", "c++-cpp-output", "cuda", "cuda-cpp-output", "pcm"];
+/// Code that is compiled with one of these has a vendor's maths library, or none.
+const OFFLOADING: [&str; 2] = ["-fcuda-is-device", "-fopenmp-is-target-device"];
 /// These bring in bitcode that has no marks. Each has a value.
 const FOR_BACK_END: [&str; 2] = ["-mlink-builtin-bitcode", "-mlink-bitcode-file"];
 /// These name files that the second half would write again.
@@ -45,20 +49,28 @@ pub fn main(arguments: Vec<OsString>) -> Result<()> {
     std::process::exit(job.run(&llvm)?)
 }
 
-/// A compilation of C++ for NVPTX.
+/// A compilation that needs mending.
 struct Job<'a> {
     options: &'a [OsString],
     /// `-x`, the language and the file.
     input: &'a [OsString],
+    triple: Triple,
+    has_class_arguments: bool,
+    /// The linker will not see its bitcode, and the back ends crash on maths that they lack.
+    needs_late_calls: bool,
 }
 
 impl<'a> Job<'a> {
     fn parse(arguments: &'a [OsString]) -> Option<Self> {
         let (options, input) = arguments.split_at(arguments.len().checked_sub(3)?);
-        let triple = options.windows(2).find(|pair| pair[0] == "-triple")?[1].to_str().and_then(Triple::recognise);
-        let is_cxx = input[0] == "-x" && is_among(&input[1], &LANGUAGES);
-        let emits_code = options.iter().any(|option| is_among(option, &ACTIONS));
-        (triple == Some(Triple::Nvptx) && is_cxx && emits_code).then_some(Self { options, input })
+        let triple = Triple::recognise(options.windows(2).find(|pair| pair[0] == "-triple")?[1].to_str()?)?;
+        let has_any = |words: &[&str]| options.iter().any(|option| is_among(option, words));
+        let is_cxx = is_among(&input[1], &CXX_LANGUAGES);
+        let is_compilation = input[0] == "-x" && (is_cxx || is_among(&input[1], &C_LANGUAGES)) && has_any(&ACTIONS);
+        let has_class_arguments = is_cxx && triple == Triple::Nvptx;
+        let needs_late_calls = has_any(&["-S", "-emit-obj"]) && !has_any(&OFFLOADING);
+        let job = Self { options, input, triple, has_class_arguments, needs_late_calls };
+        (is_compilation && (has_class_arguments || needs_late_calls)).then_some(job)
     }
 
     fn run(&self, llvm: &Llvm) -> Result<i32> {
@@ -72,7 +84,7 @@ impl<'a> Job<'a> {
         let mut status = front_end.wait()?;
         if status.success() {
             loaded?;
-            mend(&file)?;
+            self.mend(&file)?;
             let mut back_end = Command::new(&llvm.clang);
             let is_trace = |option: &OsString| option.as_encoded_bytes().starts_with(b"-ftime-trace");
             back_end.args(without(self.options, &FOR_FRONT_END).filter(|option| !is_trace(option)));
@@ -80,17 +92,21 @@ impl<'a> Job<'a> {
         }
         status.code().with_context(|| format!("clang crashed on {} ({status})", self.input[2].display()))
     }
-}
 
-fn mend(file: &Path) -> Result<()> {
-    // The process is about to end, and freeing these takes time.
-    let context = Box::leak(Box::<Context>::default());
-    context.keep_value_names();
-    let module = std::mem::ManuallyDrop::new(context.parse(&fs_err::read(file)?)?);
-    if class_arguments::pass_by_address(&module) {
-        fs_err::write(file, module.to_bitcode())?;
+    fn mend(&self, file: &Path) -> Result<()> {
+        // The process is about to end, and freeing these takes time.
+        let context = Box::leak(Box::<Context>::default());
+        context.keep_value_names();
+        let module = std::mem::ManuallyDrop::new(context.parse(&fs_err::read(file)?)?);
+        let has_changed = self.has_class_arguments && class_arguments::pass_by_address(&module);
+        if self.needs_late_calls {
+            late_calls::lower(&module, self.triple, str::to_owned);
+        }
+        if has_changed || self.needs_late_calls {
+            fs_err::write(file, module.to_bitcode())?;
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 fn is_among(word: &OsString, words: &[&str]) -> bool {

@@ -50,7 +50,7 @@ pub fn command(settings: &Settings, language: Language, args: Vec<OsString>) -> 
     let mut command = Command::new(prefix.root().join("bin/clang"));
     let (options, inputs) = request::for_clang(args);
     command.args(mode).args(["-no-canonical-prefixes", "--no-default-config"]);
-    if triple == Triple::Nvptx && request.may_compile_cxx(language) {
+    if request.runs_back_end() || triple == Triple::Nvptx && request.may_compile_cxx(language) {
         let resources = prefix.root().join(format!("lib/clang/{}", llvm.major));
         let options = front_end::interpose(&mut command, settings, &prefix.root().join("bin"), &resources)?;
         command.args(quietly(options));
@@ -133,7 +133,7 @@ impl DeviceJob<'_> {
                 args.extend(["-Xlinker".into(), self.prefix.lib_dir(self.triple).join("crt1.o").into()]);
             }
         }
-        if self.triple == Triple::Amdgpu && (request.machine_code || request.stage == Stage::Assembly) {
+        if self.triple == Triple::Amdgpu && request.runs_back_end() {
             // The back end would turn each call into OpenCL's `printf`.
             args.push("-fno-builtin-printf".into());
         }

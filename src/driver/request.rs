@@ -149,6 +149,10 @@ impl Request {
         Ok(request)
     }
 
+    pub fn runs_back_end(&self) -> bool {
+        self.machine_code || self.stage == Stage::Assembly
+    }
+
     pub fn may_compile_cxx(&self, driver: Language) -> bool {
         self.stage > Stage::FrontEnd && (self.has_cxx_input || driver == Language::Cxx)
     }

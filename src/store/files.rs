@@ -160,9 +160,15 @@ pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 
 /// The same, with what `fill` writes.
 pub fn write_with(path: &Path, fill: impl FnOnce(&mut std::fs::File) -> Result<()>) -> Result<()> {
+    let folder = std::fs::create_dir_all(parent(path));
+    folder.with_context(|| format!("cannot write {}", path.display()))?;
+    replace(path, 0o666, fill)
+}
+
+/// The same, in a folder that must exist. The umask narrows `mode`.
+pub fn replace(path: &Path, mode: u32, fill: impl FnOnce(&mut std::fs::File) -> Result<()>) -> Result<()> {
     let write = || -> Result<()> {
-        std::fs::create_dir_all(parent(path))?;
-        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(parent(path))?;
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(parent(path))?;
         fill(file.as_file_mut())?;
         file.persist(path).map_err(|failure| failure.error)?;
         Ok(())

@@ -19,7 +19,7 @@ pub mod unpack;
 
 pub use document::Document;
 pub use files::{
-    Lock, Workspace, dirs_in, ensure_dir, file_name, key, remove_dir, remove_file, sha256, sha256_of, stamp,
+    Lock, Workspace, dirs_in, ensure_dir, file_name, key, remove_dir, remove_file, replace, sha256, sha256_of, stamp,
     symlink_atomic, write_atomic, write_with,
 };
 pub use home::Home;
