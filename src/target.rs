@@ -71,6 +71,14 @@ impl fmt::Display for Triple {
 pub struct Arch(String);
 
 impl Arch {
+    /// Refuses an architecture whose processor is not among `known`.
+    pub fn check_among(&self, known: &[Self]) -> Result<()> {
+        let names: Vec<&str> = known.iter().map(Self::name).collect();
+        let is_known = names.contains(&self.processor());
+        anyhow::ensure!(is_known, "unknown architecture '{self}'\nhint: this toolchain knows {}", names.join(", "));
+        Ok(())
+    }
+
     /// The processor that a triple itself names: gfx90a for `amdgpu9.0a-amd-amdhsa`, gfx11-generic for `amdgpu11`.
     pub fn of_triple(text: &str) -> Option<Self> {
         Some(Self(match sub_architecture(text.split('-').next()?)? {

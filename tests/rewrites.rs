@@ -20,7 +20,7 @@ fn rewrite(bitcode: &[u8]) -> Vec<u8> {
     outline::cut_long_functions(&module);
     constructors::fold(&module, &[]);
     legalise::before_splitting(&module).unwrap();
-    legalise::before_emitting(&module, &machine).unwrap();
+    legalise::before_emitting(&module, &machine, &"sm_90".parse().unwrap()).unwrap();
     module
         .functions()
         .into_iter()

@@ -28,7 +28,7 @@ pub struct Workshop {
 impl Workshop {
     pub fn new(settings: Settings, arch: Arch, dir: &Path, flags: Vec<OsString>) -> Result<Self> {
         let llvm = toolchain::llvm(&settings)?;
-        driver::check_arch(&arch, &llvm.archs(arch.triple()))?;
+        arch.check_among(&llvm.archs(arch.triple()))?;
         let prefix = sysroot::ensure(&settings, &llvm, arch.triple(), &[Component::Libcxx, Component::Builtins])?;
         let dir = std::path::absolute(dir)?;
         fs_err::create_dir_all(dir.join("objects"))?;

@@ -71,23 +71,12 @@ pub fn choose_arch(processor: &Processor, triple: Triple, llvm: &Llvm) -> Result
         Processor::Named(arch) => arch.clone(),
     };
     ensure!(arch.triple() == triple, "the architecture {arch} belongs to {}, not to {triple}", arch.triple());
-    check_arch(&arch, &llvm.archs(triple)).map(|()| arch)
+    arch.check_among(&llvm.archs(triple)).map(|()| arch)
 }
 
 fn local_arch() -> Result<Arch> {
     let arch = run::Gpu::open().and_then(|gpu| gpu.arch());
     arch.map_err(|error| anyhow!("{error:#}\nhint: in place of `native`, name an architecture such as sm_90"))
-}
-
-/// Refuses an architecture whose processor is not among `known`.
-pub fn check_arch(arch: &Arch, known: &[Arch]) -> Result<()> {
-    let names: Vec<&str> = known.iter().map(Arch::name).collect();
-    ensure!(
-        names.contains(&arch.processor()),
-        "unknown architecture '{arch}'\nhint: this toolchain knows {}",
-        names.join(", ")
-    );
-    Ok(())
 }
 
 /// What must be installed before clang starts. The linker sees to any library that the user names.

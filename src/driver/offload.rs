@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::request::{self, Request, Stage};
-use super::{check_arch, cuda_options, folder_with, joined, links_to_self, local_arch, quietly};
+use super::{cuda_options, folder_with, joined, links_to_self, local_arch, quietly};
 use crate::target::{Arch, Triple};
 use crate::toolchain::{self, Llvm, Settings};
 use crate::{response, sysroot};
@@ -114,7 +114,7 @@ impl Offload {
                 "native" => vec![local_arch()?],
                 name => {
                     let arch: Arch = name.parse()?;
-                    check_arch(&arch, &llvm.archs(arch.triple())).map(|()| vec![arch])?
+                    arch.check_among(&llvm.archs(arch.triple())).map(|()| vec![arch])?
                 }
             };
             archs.retain(|arch| !named.contains(arch));

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::args::Product;
 use super::backend::Backend;
-use super::legalise::{prototypes, sections};
+use super::legalise::{call_paths, prototypes, sections};
 use super::piece::{self, Outcome, Piece};
 use super::session::Session;
 use super::units::{Grain, Graph, partition};
@@ -110,6 +110,7 @@ pub fn compile(
     }
     let emit = || {
         prototypes::adapt_calls(module);
+        call_paths::limit(module);
         module.verify()?;
         if session.options.code.product == Product::Assembly {
             machine.emit_assembly(module)

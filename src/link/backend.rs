@@ -45,10 +45,7 @@ impl Backend {
                 cuda.archs.clone()
             }
         };
-        if !known.iter().any(|each| each.name() == arch.processor()) {
-            let names: Vec<_> = known.iter().map(Arch::name).collect();
-            bail!("unknown architecture '{arch}'\nhint: this toolchain has {}", names.join(", "));
-        }
+        arch.check_among(&known)?;
         let fully_debuggable = code.is_fully_debuggable();
         let names_level = code
             .ptxas

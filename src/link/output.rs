@@ -11,7 +11,10 @@ pub fn write(path: &Path, bytes: &[u8], executable: bool) -> Result<()> {
     let written = if path == Path::new("-") {
         let mut stdout = std::io::stdout();
         stdout.write_all(bytes).and_then(|()| stdout.flush())
-    } else if path.starts_with("/dev/fd") || path.parent() == Some("/dev".as_ref()) || path.metadata().is_ok_and(|existing| !existing.is_file()) {
+    } else if path.starts_with("/dev/fd")
+        || path.parent() == Some("/dev".as_ref())
+        || path.metadata().is_ok_and(|existing| !existing.is_file())
+    {
         // Renaming would replace /dev/null, /dev/stdout or a pipe.
         std::fs::write(path, bytes)
     } else {

@@ -128,6 +128,16 @@ impl<'c> Builder<'_, 'c> {
         copy.value()
     }
 
+    /// `value`, after a trip through a register of this `class` that no optimiser sees through.
+    pub fn hide(&self, value: Value<'c>, class: &str) -> Value<'c> {
+        let (ty, constraints) = (value.ty().function(&[value.ty()]).0, format!("={class},0"));
+        let (text, length) = (constraints.as_ptr().cast(), constraints.len());
+        let dialect = llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
+        let assembly = call!(core::LLVMGetInlineAsm(ty, UNNAMED, 0, text, length, 0, 0, dialect, 0));
+        let mut argument = value.raw();
+        Value::new(call!(core::LLVMBuildCall2(self.raw, ty, assembly, &raw mut argument, 1, UNNAMED)))
+    }
+
     pub fn unreachable(&self) {
         call!(core::LLVMBuildUnreachable(self.raw));
     }

@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use super::items::{self, Item, Kind};
 use super::{Archs, Lock, Wanted};
+use crate::link;
 use crate::store::{self, Part, Receipt, Search};
 use crate::sysroot::{self, Prefix};
 use crate::target::{Arch, Triple};
 use crate::toolchain::{self, Llvm, Settings};
-use crate::{driver, link};
 
 /// With a `lock`, what was built from other sources than the locked ones is built again.
 pub fn install(settings: &Settings, wanted: &Wanted, lock: Option<&Lock>) -> Result<()> {
@@ -94,7 +94,7 @@ fn archs_to_precompile(settings: &Settings, llvm: &Llvm, wanted: &Wanted) -> Res
                 if arch.triple() == Triple::Nvptx {
                     toolchain::cuda(settings)?.check_generation(arch)?;
                 }
-                driver::check_arch(arch, &linkable(settings, llvm, arch.triple())?)?;
+                arch.check_among(&linkable(settings, llvm, arch.triple())?)?;
                 archs.extend((arch.triple() == Triple::Nvptx).then(|| arch.clone()));
             }
         }

@@ -33,3 +33,17 @@ fn kernels_share_a_unit_only_if_they_share_code_or_data() {
     assert!(units.iter().any(|names| names == "reader\nstate\nwriter\n"), "{units:?}");
     assert!(units.iter().any(|names| names == "loner\n"), "{units:?}");
 }
+
+#[test]
+fn a_call_graph_with_a_billion_paths_links() {
+    let s = Scratch::new();
+    let mut source =
+        "volatile int cell; int a0(int x) { return cell = x; } int b0(int x) { return cell += x; }".to_owned();
+    for (level, name) in (1..=30).flat_map(|level| [(level, "a"), (level, "b")]) {
+        let below = level - 1;
+        source += &format!("[[gnu::noinline]] int {name}{level}(int x) {{ return a{below}(x) - b{below}(cell); }}");
+    }
+    s.write("deep.c", source + "int main(int count, char **words) { return a30(count); }");
+    s.ok("cc -mcpu=gfx90a -O1 deep.c -o deep");
+    assert!(s.tool("llvm-readelf --notes deep").contains(".uses_dynamic_stack: true"));
+}

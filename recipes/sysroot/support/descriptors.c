@@ -137,7 +137,7 @@ int __gpuroot_open(const char *path, int flags, mode_t permissions) {
   FILE *host;
   if (truncates && appends && (host = __gpuroot_host_open(path, "w")))
     __gpuroot_host_close(host);
-  char mode[4] = {appends ? 'a' : truncates ? 'w' : 'r'};
+  char mode[4] = {appends ? 'a' : truncates ? 'w' : 'r', '\0'};
   if (access == O_RDWR || (access == O_WRONLY && *mode == 'r'))
     strcat(mode, "+");
   if (flags & O_CLOEXEC)

@@ -72,6 +72,7 @@ class Batch {
   }
 
 public:
+  // cppcheck-suppress uninitMemberVar ; only the parts that are in use are read
   explicit Batch(::FILE *file) : file(file) {}
 
   // Gives the number of bytes that have been written, or -1.

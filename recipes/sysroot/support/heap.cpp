@@ -85,5 +85,8 @@ extern "C" int posix_memalign(void **block, size_t alignment, size_t size) noexc
   if (__builtin_popcountl(alignment) != 1 || alignment < sizeof(void *))
     return EINVAL;
   void *found = aligned_alloc(alignment, size ? size : 1);
-  return found ? (*block = found, 0) : ENOMEM;
+  if (!found)
+    return ENOMEM;
+  *block = found;
+  return 0;
 }

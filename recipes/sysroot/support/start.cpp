@@ -48,6 +48,7 @@ void __cxa_finalize(void *library);
 [[gnu::always_inline]] bool __gpuroot_run_destructors() {
   if (__atomic_exchange_n(&are_destructors_done, 1, __ATOMIC_RELAXED))
     return false;
+  // cppcheck-suppress comparePointers ; they bound one array
   for (size_t index = __fini_array_end - __fini_array_start; index > 0; --index)
     reinterpret_cast<void (*)()>(__fini_array_start[index - 1])();
   return true;
@@ -60,6 +61,7 @@ KERNEL ALONE void _begin(int count, char **arguments, char **environment) {
     return;
   }
   using Constructor = void(ARGUMENTS(int, char **, char **));
+  // cppcheck-suppress comparePointers ; they bound one array
   for (size_t index = 0, total = __init_array_end - __init_array_start; index < total; ++index)
     reinterpret_cast<Constructor *>(__init_array_start[index])(ARGUMENTS(count, arguments, environment));
 }

@@ -61,7 +61,7 @@ int fputws(const wchar_t *text, FILE *file) {
   fwide(file, 1);
   while (text) {
     char bytes[128];
-    size_t size = wcsrtombs(bytes, &text, sizeof bytes, NULL);
+    size_t size = wcsrtombs(bytes, &text, sizeof bytes, &(mbstate_t){0});
     if (size == (size_t)-1 || fwrite(bytes, 1, size, file) != size)
       return EOF;
   }

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod atomics;
+pub mod call_paths;
 pub mod constructors;
 pub mod cycles;
 mod differences;
