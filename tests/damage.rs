@@ -2,6 +2,9 @@
 
 mod common;
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use common::{Expect, GPUROOT, Scratch};
 use rayon::prelude::*;
 
@@ -18,6 +21,9 @@ const CASES: [(&str, &str); 10] = [
     ("mixed.a", "inspect FILE"),
     ("image", "inspect FILE"),
 ];
+
+/// nvlink never ends on the first two. In the others, only the index of the archive still has a name.
+const KEPT_SEEDS: [u64; 4] = [1365, 1502, 1385, 1505];
 
 const LIBRARY: &str = "double sqrt(double); int counts[40] = {1, 2, 3}; const char *title = \"lengths\";
     [[gnu::noinline]] double length(const double *v, int n) {
@@ -75,7 +81,9 @@ fn fault(s: &Scratch, seed: u64) -> Option<String> {
     let said = String::from_utf8_lossy(&output.stderr);
     let crashed = ["Stack dump", "panicked at", "LLVM ERROR"].iter().any(|sign| said.contains(sign));
     let is_fine = !crashed && (output.status.success() || output.status.code() == Some(1) && said.contains(&file));
-    (!is_fine).then(|| format!("{file}, {line}: {}\n{said:.600}", output.status))
+    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join(&file);
+    let keep = || fs_err::copy(s.path(&file), &kept).unwrap();
+    (!is_fine).then(keep).map(|_| format!("{}, {line}: {}\n{said:.600}", kept.display(), output.status))
 }
 
 /// `DAMAGE_SEEDS=FIRST..END` chooses others.
@@ -87,6 +95,9 @@ fn damaged_inputs_link_or_are_named() {
     for (original, line) in CASES {
         s.gpuroot(&line.replace("FILE", original)).succeeds();
     }
-    let faults: Vec<_> = (first..end).into_par_iter().filter_map(|seed| fault(&s, seed)).collect();
+    let faults: Vec<_> = BTreeSet::from_iter((first..end).chain(KEPT_SEEDS))
+        .into_par_iter()
+        .filter_map(|seed| fault(&s, seed))
+        .collect();
     assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), faults.join("\n"));
 }

@@ -47,7 +47,8 @@ pub fn link(
         pieces.extend(compile_units(session, backend, machine, module)?);
     }
     let list = piece::write_all(session, &pieces, "o")?;
-    let (status, said) = session.timing.phase("ld.lld", || lld.finish(&format!("INPUT({list})")))?;
+    let (status, said) =
+        session.timing.phase("ld.lld", || lld.within(piece::patience(&pieces)).finish(&format!("INPUT({list})")))?;
     let said = piece::name_files(said.trim_end(), &pieces, "o");
     let undefined_name =
         |line: &str| Some(line.split_once("error: undefined ")?.1.split_once("symbol: ")?.1.to_owned());
@@ -89,6 +90,7 @@ fn compile_units(session: &Session, backend: &Backend, machine: &Machine, module
                 )
             };
             Ok(Piece {
+                is_given: false,
                 name: unit.description.clone(),
                 code: session.cached(session.key(&("object", backend, &bitcode)), make)?,
             })

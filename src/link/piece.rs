@@ -10,12 +10,23 @@ pub struct Piece {
     /// What to call it in a message.
     pub name: String,
     pub code: Bytes,
+    /// It is an input of the link, and so may be damaged.
+    pub is_given: bool,
 }
 
 pub enum Outcome {
     Image(Bytes),
     /// Only the last stage knows which of machine code's references count.
     Undefined(Vec<String>),
+}
+
+/// The CPU seconds after which the last stage counts as stuck, as nvlink gets on some damaged cubins. It is hundreds of
+/// times what the tools need.
+pub fn patience(pieces: &[Piece]) -> Option<u64> {
+    const LEAST_SECONDS: u64 = 2;
+    const BYTES_A_SECOND: usize = 200_000;
+    let bytes: usize = pieces.iter().map(|piece| piece.code.len()).sum();
+    pieces.iter().any(|piece| piece.is_given).then_some(LEAST_SECONDS + (bytes / BYTES_A_SECOND) as u64)
 }
 
 /// Writes the pieces, and gives their files, one a line. nvlink goes by the `extension`.

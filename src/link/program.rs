@@ -248,7 +248,11 @@ impl Program<'_> {
         if register_limit.is_some() {
             precompiled = self.precompile(resolver, precompiled.into_keys().collect(), register_limit)?;
         }
-        pieces.extend(precompiled.into_values().map(|member| Piece { name: member.name, code: member.bytes }));
+        pieces.extend(precompiled.into_values().map(|member| Piece {
+            is_given: false,
+            name: member.name,
+            code: member.bytes,
+        }));
         self.join_cubins(resolver, pieces, Some(module.context()))
     }
 
@@ -293,7 +297,9 @@ impl Program<'_> {
 }
 
 fn given_pieces(resolver: &Resolver) -> Vec<Piece> {
-    machine_code(resolver).map(|object| Piece { name: object.name.clone(), code: object.bytes.clone() }).collect()
+    machine_code(resolver)
+        .map(|object| Piece { is_given: true, name: object.name.clone(), code: object.bytes.clone() })
+        .collect()
 }
 
 fn machine_code(resolver: &Resolver) -> impl Iterator<Item = &Object> {

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anstream::eprintln;
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 use super::args::Options;
 use super::jobs::Jobs;
@@ -208,6 +209,16 @@ impl Session {
 pub struct Tool(Child);
 
 impl Tool {
+    /// Has the system kill the tool once it has used so many `seconds` of CPU time.
+    pub fn within(self, seconds: Option<u64>) -> Self {
+        if seconds.is_some() {
+            // It may have ended already, or have a lower limit.
+            let _ =
+                prlimit(Some(Pid::from_child(&self.0)), Resource::Cpu, Rlimit { current: seconds, maximum: seconds });
+        }
+        self
+    }
+
     /// Sends `input` and waits. Gives all that the tool printed.
     pub fn finish(mut self, input: &str) -> Result<(ExitStatus, String)> {
         // A tool that has stopped reading says why itself.

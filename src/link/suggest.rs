@@ -1,5 +1,7 @@
 //! Where an undefined symbol may be found.
 
+use std::path::PathBuf;
+
 use memchr::memmem;
 
 use super::inputs::{self, File, Member};
@@ -14,6 +16,7 @@ pub struct Suggester {
     runtime: Vec<(String, Object)>,
     /// The members of the user's archives that are no code for this GPU.
     passed_over: Vec<Member>,
+    archives: Vec<PathBuf>,
 }
 
 impl Suggester {
@@ -24,7 +27,7 @@ impl Suggester {
             object.is_none_or(|object| object.triple() != triple)
         };
         let archives = files.iter().filter(|file| file.is_archive() && !file.is_runtime());
-        let passed_over = archives.flat_map(File::members).flatten().filter(is_foreign).collect();
+        let passed_over = archives.clone().flat_map(File::members).flatten().filter(is_foreign).collect();
         let mut runtime = Vec::new();
         for file in inputs::read_runtime(&prefix.lib_dir(triple)).unwrap_or_default() {
             let stem = file.path.file_stem().unwrap_or_default().to_string_lossy();
@@ -32,7 +35,7 @@ impl Suggester {
             let objects = members.filter_map(|member| inputs::read_object(member, true, llvm).ok()?);
             runtime.extend(objects.map(|object| (stem.replacen("lib", "-l", 1), object)));
         }
-        Self { runtime, passed_over }
+        Self { runtime, passed_over, archives: archives.map(|file| file.path.clone()).collect() }
     }
 
     pub fn hint(&self, resolver: &Resolver, name: &str) -> Option<String> {
@@ -45,8 +48,16 @@ impl Suggester {
         match definer.map(|(flag, _)| flag.as_str()).or(guess) {
             Some(LIBCXX) => Some(format!("add {LIBCXX}, or link with `gpuroot c++`")),
             Some(flag) => Some(format!("add {flag}")),
-            None => self.in_foreign_member(name).or_else(|| near_miss(resolver, name)),
+            None => self.in_foreign_member(name).or_else(|| self.in_index(name)).or_else(|| near_miss(resolver, name)),
         }
+    }
+
+    fn in_index(&self, name: &str) -> Option<String> {
+        let lists = |path: &&PathBuf| std::fs::read(path).is_ok_and(|bytes| inputs::archive::lists(&bytes, name));
+        Some(format!(
+            "the index of {} has it, but no member does; make that archive again",
+            self.archives.iter().find(lists)?.display()
+        ))
     }
 
     fn in_foreign_member(&self, name: &str) -> Option<String> {

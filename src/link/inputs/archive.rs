@@ -1,4 +1,4 @@
-//! Archives. Their index is never read: GNU `ar` can leave bitcode out of it.
+//! Archives. Their index decides nothing: GNU `ar` can leave bitcode out of it.
 
 use std::path::Path;
 
@@ -29,4 +29,10 @@ pub fn members(path: &Path, bytes: &Bytes) -> Result<Vec<(String, Bytes)>> {
         Ok((name, content))
     };
     archive.members().map(read).collect()
+}
+
+/// Whether the index has `name`, for a message.
+pub fn lists(bytes: &[u8], name: &str) -> bool {
+    let index = ArchiveFile::parse(bytes).ok().and_then(|archive| archive.symbols().ok()?);
+    index.into_iter().flatten().map_while(Result::ok).any(|symbol| symbol.name() == name.as_bytes())
 }

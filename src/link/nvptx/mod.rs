@@ -64,7 +64,7 @@ impl Compiler<'_> {
                     Effort::Full => {}
                 }
                 let cubin = ptxas::assemble(session, &backend, &ptx, unit.register_limit, &stem, &unit.description)?;
-                Ok(Piece { name: unit.description.clone(), code: cubin })
+                Ok(Piece { is_given: false, name: unit.description.clone(), code: cubin })
             },
         )?;
         Ok((pieces, limits.outside))

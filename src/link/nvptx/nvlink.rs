@@ -14,7 +14,11 @@ pub fn join(session: &Session, backend: &Backend, mut pieces: Vec<Piece>) -> Res
     if pieces.is_empty() {
         let name = "an empty program".to_owned();
         let ptx = ptxas::header(session, backend)?;
-        pieces.push(Piece { code: ptxas::assemble(session, backend, ptx.as_bytes(), None, "empty", &name)?, name });
+        pieces.push(Piece {
+            is_given: false,
+            code: ptxas::assemble(session, backend, ptx.as_bytes(), None, "empty", &name)?,
+            name,
+        });
     }
     session.write_scratch("inputs.txt", piece::write_all(session, &pieces, "cubin")?)?;
 
@@ -22,7 +26,7 @@ pub fn join(session: &Session, backend: &Backend, mut pieces: Vec<Piece>) -> Res
     let mut command = Command::new(&session.cuda()?.nvlink);
     command.args(["-arch", backend.arch.name(), "-suppress-stack-size-warning", "-optf", "inputs.txt", "-o", "image"]);
     command.args(backend.fully_debuggable.then_some("-g")).args((code.product == Product::Relocatable).then_some("-r"));
-    let (status, said) = session.run(command.args(&code.nvlink))?;
+    let (status, said) = session.start(command.args(&code.nvlink))?.within(piece::patience(&pieces)).finish("")?;
     let name_inputs = |line: &str| piece::name_files(line, &pieces, "cubin");
     let lines = said.lines().filter(|line| !ptxas::is_noise(line));
     if status.success() {
