@@ -69,6 +69,7 @@ fn compile_units(session: &Session, backend: &Backend, machine: &Machine, module
     let units = partition(module, &graph, graph.independent_parts(), &[], Grain::choose(module, session.isolate), "");
     if units.len() <= 1 {
         return Ok(vec![Piece {
+            is_given: false,
             name: "the bitcode".to_owned(),
             code: compile(session, backend, machine, module, "the program")?,
         }]);
