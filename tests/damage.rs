@@ -22,8 +22,9 @@ const CASES: [(&str, &str); 10] = [
     ("image", "inspect FILE"),
 ];
 
-/// nvlink never ends on the first two. In the others, only the index of the archive still has a name.
-const KEPT_SEEDS: [u64; 4] = [1365, 1502, 1385, 1505];
+/// nvlink never ends on the first two. In the next two, only the archive's index still has a name.
+/// The host's linker fails on the last.
+const KEPT_SEEDS: [u64; 5] = [1365, 1502, 1385, 1505, 2756];
 
 const LIBRARY: &str = "double sqrt(double); int counts[40] = {1, 2, 3}; const char *title = \"lengths\";
     [[gnu::noinline]] double length(const double *v, int n) {

@@ -3,6 +3,7 @@
 //! LLVM can crash on damaged bitcode, cannot recover from a fatal error, and keeps its options for the whole process.
 //! The parent owns the scratch folder, and turns the child's death into an ordinary error.
 
+use std::borrow::Borrow;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -73,14 +74,14 @@ fn run_child(task: &str, arguments: &[OsString], settings: Option<&Settings>) ->
     let said = std::fs::read_to_string(scratch.path().join(FAILURE)).ok().filter(|said| !said.is_empty());
     let said = said.map_or_else(|| format!("the linker was stopped ({status})"), |said| said.trim_end().to_owned());
     let suspects = (!status.success()).then(|| std::fs::read_to_string(scratch.path().join(session::SUSPECTS)));
-    Ok((status, with_suspects(said, &suspects.and_then(Result::ok).unwrap_or_default())))
+    let suspects = suspects.and_then(Result::ok).unwrap_or_default();
+    Ok((status, with_suspects(said, &suspects.lines().collect::<Vec<_>>())))
 }
 
 /// Puts the objects' names ahead of any hint, unless the message has one of them.
-fn with_suspects(mut message: String, suspects: &str) -> String {
+pub fn with_suspects(mut message: String, names: &[impl Borrow<str>]) -> String {
     const MOST_NAMES: usize = 5;
-    let names: Vec<_> = suspects.lines().collect();
-    if !names.is_empty() && !names.iter().any(|name| message.contains(name)) {
+    if !names.is_empty() && !names.iter().any(|name| message.contains(name.borrow())) {
         let (named, others) = names.split_at(names.len().min(MOST_NAMES));
         let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
         let line = format!("\n  in the link of {}{more}", named.join(", "));

@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anstream::{eprintln, println};
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use crate::link;
 use crate::store::interrupt::Scratch;
@@ -80,7 +80,8 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<()> {
     if job.options.bundle_only {
         bail!("the inputs have no device code");
     }
-    host::link(&job, added)
+    let names: Vec<_> = objects.iter().map(|object| object.member.to_string()).collect();
+    host::link(&job, added).map_err(|error| anyhow!(link::worker::with_suspects(format!("{error:#}"), &names)))
 }
 
 impl Job {
