@@ -85,6 +85,8 @@ fn on_homes() {
     let large = lines.map(time);
     let environment = time("env --arch sm_90");
     let removal = show(seconds(&mut command("remove nvptx64-nvidia-cuda amdgcn-amd-amdhsa")));
+    // `lock` has made a project that asks for everything.
+    ["gpuroot.toml", "gpuroot.lock"].iter().for_each(|file| fs_err::remove_file(scratch.path(file)).unwrap());
     command(SMALL).succeeds();
     table("Commands on a home", "Command | One component | Everything");
     for (line, large) in lines.into_iter().zip(large) {

@@ -17,7 +17,8 @@ mod toolchain;
 mod toolkit;
 mod workloads;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
 
@@ -73,7 +74,11 @@ enum Section {
     Offload,
 }
 
-fn main() {
+fn main() -> ExitCode {
+    // The library's driver, which compiles the libc++ tests, has clang start whichever program called it.
+    if std::env::args().next().is_some_and(|program| Path::new(&program).ends_with(gpuroot::driver::front_end::NAME)) {
+        return gpuroot::cli::main();
+    }
     let mut options = Options::parse();
     options.reference = fs_err::canonicalize(&options.reference).unwrap();
     common::Expect::succeeds(&mut common::Scratch::new().gpuroot("install --arch sm_90"));
@@ -98,4 +103,5 @@ fn main() {
             Section::Offload => offload::edit_loop(&options),
         }
     }
+    ExitCode::SUCCESS
 }
