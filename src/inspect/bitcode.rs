@@ -1,6 +1,7 @@
 //! The kernels of a bitcode module, which only LLVM can tell from other functions.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 
@@ -14,7 +15,11 @@ use crate::toolchain::{self, Settings};
 /// Leaves the form unknown if the bitcode is not for a GPU.
 pub fn describe(image: &mut Image, settings: &Settings) -> Result<()> {
     Table::find(&image.bytes)?;
-    load_llvm(&toolchain::llvm(settings)?)?;
+    static IS_LOADED: OnceLock<()> = OnceLock::new();
+    if IS_LOADED.get().is_none() {
+        load_llvm(&toolchain::llvm(settings)?)?;
+        IS_LOADED.get_or_init(|| ());
+    }
     crash::reported_as(&format!("error: cannot read {}", image.file), || {
         let context = Context::default();
         let module = context.parse_lazily(&image.bytes)?;

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection};
+use rayon::prelude::*;
 
 use super::{Form, Image, bundle};
 use crate::link::inputs::{Kind, archive, elf, fatbin};
@@ -23,8 +24,24 @@ pub fn for_each_image(
     if !archive::is_archive(bytes) {
         return Search { file: name, settings, visit }.object(bytes);
     }
-    for (member, bytes) in archive::members(path, bytes).with_context(|| format!("cannot read {name}"))? {
-        Search { file: format!("{name}({member})"), settings, visit }.object(&bytes)?;
+    let search = |(member, bytes): &(String, Bytes), visit: &mut dyn FnMut(Image) -> Result<()>| {
+        Search { file: format!("{name}({member})"), settings, visit }.object(bytes)
+    };
+    // Bitcode is the slowest to read, and has nothing to unpack.
+    let read_ahead = |member: &(String, Bytes)| {
+        let mut images = Vec::new();
+        let mut keep = |image| {
+            images.push(image);
+            Ok(())
+        };
+        (Kind::of(&member.1) == Kind::Bitcode).then(|| search(member, &mut keep)).map(|read| read.map(|()| images))
+    };
+    let members = archive::members(path, bytes).with_context(|| format!("cannot read {name}"))?;
+    for (member, ahead) in members.iter().zip(members.par_iter().map(read_ahead).collect::<Vec<_>>()) {
+        match ahead {
+            Some(images) => images?.into_iter().try_for_each(&mut *visit)?,
+            None => search(member, visit)?,
+        }
     }
     Ok(())
 }
