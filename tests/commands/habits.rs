@@ -56,7 +56,14 @@ fn a_closed_pipe_is_no_error() {
 fn start(s: &Scratch, command: &mut Command, sign: &str) -> Child {
     fs_err::create_dir_all(s.path("tmp")).unwrap();
     command.env("TMPDIR", s.path("tmp")).process_group(0).stdout(Stdio::null()).stderr(Stdio::piped());
-    let mut child = command.spawn().unwrap();
+    // Tests that a script starts in the background ignore Ctrl-C, and would hand that on.
+    let heed_ctrl_c = || {
+        // SAFETY: it only restores the default action.
+        unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between fork and exec.
+    let mut child = unsafe { command.pre_exec(heed_ctrl_c) }.spawn().unwrap();
     let mut lines = BufReader::with_capacity(1, child.stderr.as_mut().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().contains(sign)), "{command:?} never said {sign}");
     child
