@@ -1,25 +1,20 @@
 //! The kernels of a bitcode module, which only LLVM can tell from other functions.
 
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
 
 use anyhow::Result;
 
 use super::{Form, Image, Kernel};
+use crate::link::ensure_llvm;
 use crate::link::inputs::bitcode::Table;
-use crate::link::load_llvm;
 use crate::llvm::{Context, crash};
 use crate::target::Triple;
-use crate::toolchain::{self, Settings};
+use crate::toolchain::Settings;
 
 /// Leaves the form unknown if the bitcode is not for a GPU.
 pub fn describe(image: &mut Image, settings: &Settings) -> Result<()> {
     Table::find(&image.bytes)?;
-    static IS_LOADED: OnceLock<()> = OnceLock::new();
-    if IS_LOADED.get().is_none() {
-        load_llvm(&toolchain::llvm(settings)?)?;
-        IS_LOADED.get_or_init(|| ());
-    }
+    ensure_llvm(settings)?;
     crash::reported_as(&format!("error: cannot read {}", image.file), || {
         let context = Context::default();
         let module = context.parse_lazily(&image.bytes)?;

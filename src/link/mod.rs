@@ -54,7 +54,7 @@ pub(crate) use {
     jobs::inherited_jobserver,
     output::{folder_for_temps, write as write_output},
     report::defined_names,
-    session::load_llvm,
+    session::{ensure_llvm, load_llvm},
 };
 
 /// NVIDIA's driver and libc each have a function of this name.

@@ -49,6 +49,16 @@ pub fn load_llvm(toolchain: &Llvm) -> Result<()> {
     Ok(())
 }
 
+/// The same for the toolchain of `settings`, which is looked up only once however many files need it.
+pub fn ensure_llvm(settings: &Settings) -> Result<()> {
+    static IS_LOADED: OnceLock<()> = OnceLock::new();
+    if IS_LOADED.get().is_none() {
+        load_llvm(&toolchain::llvm(settings)?)?;
+        IS_LOADED.get_or_init(|| ());
+    }
+    Ok(())
+}
+
 /// The environment's settings, as a link's options change them.
 pub fn settings(options: &Options) -> Result<Settings> {
     let mut settings = Settings::from_env()?;

@@ -9,7 +9,7 @@ use object::{Endianness, Object, ObjectSection};
 use super::binary::{self, Binary};
 use crate::link;
 use crate::llvm::{Context, crash};
-use crate::toolchain::{self, Settings};
+use crate::toolchain::Settings;
 
 pub const SECTION: &str = ".llvm.offloading";
 /// Lists the kernels and variables that the host looks up in an image.
@@ -55,7 +55,7 @@ pub fn from_elf(bytes: &Bytes) -> Result<Embedded> {
 }
 
 fn from_bitcode(bytes: &[u8], settings: &Settings) -> Result<Embedded> {
-    link::load_llvm(&toolchain::llvm(settings)?)?;
+    link::ensure_llvm(settings)?;
     let (context, mut embedded) = (Context::default(), Embedded::default());
     let module = context.parse_lazily(bytes)?;
     for variable in module.variables() {

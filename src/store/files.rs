@@ -118,15 +118,25 @@ impl Drop for Workspace {
 
 /// Makes sure that `dir` exists. If it does not, one caller gets to `fill` an empty folder, which then takes its name.
 pub fn ensure_dir(dir: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-    if dir.exists() {
+    make_once(dir, || dir.exists(), fill, |filled| Ok(fs_err::rename(filled, dir)?))
+}
+
+/// Unless `dir` `is_made`, one caller gets to `fill` an empty folder and `publish` it, while the others wait.
+pub(super) fn make_once(
+    dir: &Path,
+    is_made: impl Fn() -> bool,
+    fill: impl FnOnce(&Path) -> Result<()>,
+    publish: impl FnOnce(&Path) -> Result<()>,
+) -> Result<()> {
+    if is_made() {
         return Ok(());
     }
     let staging = Workspace::beside(dir)?;
-    if dir.exists() {
+    if is_made() {
         return Ok(());
     }
     fill(staging.dir())?;
-    staging.move_out(|filled| Ok(fs_err::rename(filled, dir)?))
+    staging.move_out(publish)
 }
 
 /// The folders that gpuroot made in `parent`, sorted. Their lock files tell them from anything of the user's.

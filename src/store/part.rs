@@ -6,9 +6,9 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::files::make_folders;
+use super::files::{make_folders, make_once};
 use super::receipt::{Entry, Receipt, State};
-use super::{Workspace, progress, remove_file, write_atomic};
+use super::{progress, remove_file, write_atomic};
 
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
@@ -120,15 +120,7 @@ impl Part {
 /// Makes sure that `dir` is installed. If it is not, one caller gets to `fill` an empty folder with its files.
 pub fn ensure_install(dir: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     let part = Part::folder(dir);
-    if part.is_installed() {
-        return Ok(());
-    }
-    let staging = Workspace::beside(dir)?;
-    if part.is_installed() {
-        return Ok(());
-    }
-    fill(staging.dir())?;
-    staging.move_out(|tree| part.publish(tree, &Receipt::of_tree(tree)?))
+    make_once(dir, || part.is_installed(), fill, |tree| part.publish(tree, &Receipt::of_tree(tree)?))
 }
 
 #[cfg(test)]
