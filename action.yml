@@ -35,7 +35,7 @@ runs:
 
     - id: program
       name: Restore gpuroot
-      uses: actions/cache@v4
+      uses: actions/cache@v6
       with:
         path: ${{ runner.temp }}/gpuroot
         key: gpuroot-program-${{ steps.keys.outputs.program }}
@@ -43,10 +43,12 @@ runs:
     - name: Build gpuroot
       if: steps.program.outputs.cache-hit != 'true'
       shell: bash
-      run: cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/gpuroot"
+      run: |
+        rustup toolchain install 1.100 --profile minimal --no-self-update
+        cargo +1.100 install --locked --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/gpuroot"
 
     - name: Restore the toolchain
-      uses: actions/cache@v4
+      uses: actions/cache@v6
       with:
         path: |
           ${{ runner.temp }}/gpuroot-home/toolchains

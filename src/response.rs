@@ -63,7 +63,7 @@ pub fn join(args: &[OsString]) -> Vec<u8> {
     for arg in args {
         let escaped =
             arg.as_bytes().iter().flat_map(|byte| b"\"\\".contains(byte).then_some(b'\\').into_iter().chain([*byte]));
-        text.extend([b'"'].into_iter().chain(escaped).chain(*b"\"\n"));
+        text.extend(b"\"".iter().copied().chain(escaped).chain(*b"\"\n"));
     }
     text
 }

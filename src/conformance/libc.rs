@@ -125,7 +125,7 @@ fn invocation(build_file: &str, source: &str) -> Invocation {
     };
     let grid = list("LOADER_ARGS");
     let extent = |option: &str| {
-        let sizes = grid.chunks_exact(2).filter(|pair| pair[0].starts_with(option));
+        let sizes = grid.as_chunks::<2>().0.iter().filter(|pair| pair[0].starts_with(option));
         sizes.filter_map(|pair| pair[1].parse::<u32>().ok()).product()
     };
     let environment =

@@ -117,7 +117,7 @@ impl Jobs {
 }
 
 fn free_memory() -> u64 {
-    let mut system = sysinfo::System::new();
+    let Ok(mut system) = sysinfo::System::new() else { return u64::MAX };
     system.refresh_memory();
     let in_container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
     system.available_memory().min(in_container.unwrap_or(u64::MAX))

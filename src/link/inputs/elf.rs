@@ -128,11 +128,11 @@ pub fn expected_prototypes(cubin: &[u8]) -> Vec<(&str, &str)> {
 fn read_prototypes(cubin: &[u8], defined: bool) -> Vec<(&str, &str)> {
     let Ok(file) = Elf::parse(cubin) else { return Vec::new() };
     let word = |bytes: &[u8]| bytes.first_chunk().copied().map(u32::from_le_bytes);
-    let read = |entry: &[u8]| {
+    let read = |entry: &[u8; 8]| {
         let symbol = file.symbol_by_index(SymbolIndex(word(entry)? as usize)).ok()?;
         let codes = file.elf_symbol_table().strings().get(word(&entry[4..])?).ok()?;
         let prototype = std::str::from_utf8(codes).ok()?.strip_prefix('#')?;
         (symbol.is_undefined() != defined && !symbol.is_local()).then_some((symbol.name().ok()?, prototype))
     };
-    section(&file, ".nv.prototype").chunks_exact(8).filter_map(read).collect()
+    section(&file, ".nv.prototype").as_chunks().0.iter().filter_map(read).collect()
 }

@@ -35,7 +35,7 @@ impl Compiler<'_> {
             legalise::before_emitting(module, &machine, &backend.arch)?;
             let hidden = cycles::hide(module, self.salt);
             module.verify()?;
-            let ptx = cycles::restore(String::from_utf8_lossy(&machine.emit_assembly(module)?).into_owned(), &hidden);
+            let ptx = cycles::restore(String::from_utf8_lossy_owned(machine.emit_assembly(module)?), &hidden);
             // With this word ptxas refuses to optimise.
             Ok(if backend.fully_debuggable { ptx } else { without_debug_target(ptx) }.into())
         })

@@ -49,7 +49,7 @@ impl Limits {
                 if !is_function || limits.by_node[index].is_some() || (node.is_kernel() && next != kernel) {
                     continue;
                 }
-                limits.by_node[index] = Some(limit).filter(|_| !node.is_kernel());
+                limits.by_node[index] = (!node.is_kernel()).then_some(limit);
                 pending
                     .extend(node.references.iter().filter(|&&other| Some(other) != kernel).map(|&other| Some(other)));
                 if node.calls_through_pointer || node.global.is_declaration() {
