@@ -15,7 +15,7 @@ fn digest(path: &Path, hasher: &mut DefaultHasher) -> std::io::Result<()> {
 
 fn main() -> std::io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    for source in ["src/link", "src/llvm", "src/target.rs", "sysroots"] {
+    for source in ["src/link", "src/llvm", "src/formats", "src/target", "sysroots"] {
         println!("cargo::rerun-if-changed={source}");
         digest(Path::new(source), &mut hasher)?;
     }

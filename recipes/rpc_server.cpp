@@ -10,9 +10,15 @@ void operator delete[](void *) noexcept __asm__("gpuroot_rpc_delete");
 [[gnu::weak]] void *operator new[](size_t size) { return malloc(size); }
 [[gnu::weak]] void operator delete[](void *memory) noexcept { free(memory); }
 
+#include "patient_input.h"
 #include "shared/rpc.h"
 #include "shared/rpc_opcodes.h"
+
+#define fread gpuroot_fread
+#define fgets gpuroot_fgets
 #include "shared/rpc_server.h"
+#undef fread
+#undef fgets
 
 #ifndef EXPORT
 #define EXPORT extern "C" [[gnu::visibility("default")]]
@@ -32,29 +38,73 @@ EXPORT void gpuroot_rpc_client_init(void *client, void *buffer) {
   __builtin_memcpy(client, &initial, sizeof initial);
 }
 
-// Answers each waiting call once; one thread at a time may serve a buffer. Returns how many there were, or minus one
-// after storing in `unknown` an opcode that has no handler. A call of exit or abort ends this process.
-EXPORT int gpuroot_rpc_serve(void *buffer, uint32_t lanes, uint32_t *unknown) {
-  rpc::Server server(rpc::MAX_PORT_COUNT, buffer);
-  int served = 0;
-  for (uint32_t next = 0;; ++served) {
-    auto port = server.try_open(lanes, next);
-    if (!port)
-      return served;
-    next = port->get_index() + 1;
-    const uint32_t opcode = port->get_opcode();
-    // LLVM's handlers for these leave without flushing what the program wrote.
-    if (opcode == LIBC_EXIT || opcode == LIBC_ABORT)
-      fflush(nullptr);
+namespace gpuroot {
+
+// One look at a buffer's ports. Its server knows which of them is being answered.
+struct Round {
+  rpc::Server server;
+  uint32_t lanes;
+  uint32_t *unknown;
+  bool has_failed;
+
+  // Gives the number of calls that it answered.
+  int answer(bool may_read) {
+    int served = 0;
+    for (uint32_t next = 0; !has_failed;) {
+      auto port = server.try_open(lanes, next);
+      if (!port)
+        break;
+      next = port->get_index() + 1;
+      const uint32_t opcode = port->get_opcode();
+      if (!may_read && (opcode == LIBC_READ_FROM_STREAM || opcode == LIBC_READ_FGETS)) {
+        put_back(*port);
+        continue;
+      }
+      // LLVM's handlers for these leave without flushing what the program wrote.
+      if (opcode == LIBC_EXIT || opcode == LIBC_ABORT)
+        fflush(nullptr);
 #if __clang_major__ < 23
-    using LIBC_NAMESPACE::shared::handle_libc_opcodes;
+      using LIBC_NAMESPACE::shared::handle_libc_opcodes;
 #endif
-    if (handle_libc_opcodes(*port, lanes) != rpc::RPC_SUCCESS) {
-      *unknown = opcode;
-      return -1;
+      if (handle_libc_opcodes(*port, lanes) != rpc::RPC_SUCCESS)
+        *unknown = opcode, has_failed = true;
+      close(*port);
+      ++served;
     }
+    return served;
+  }
+
+  // Leaves the call unanswered, for a later round.
+  static void put_back(rpc::Server::Port &port) {
+    port.owns_buffer = false;
+    close(port);
+  }
+
+  static void close([[maybe_unused]] rpc::Server::Port &port) {
 #if __clang_major__ < 23
-    port->close();
+    port.close();
 #endif
   }
+};
+
+inline Round *current_round;
+// The process is ending, so no read is worth waiting for.
+inline bool is_stopping;
+
+} // namespace gpuroot
+
+// Answers each waiting call once; one thread at a time may serve. Returns how many there were, or minus one after
+// storing in `unknown` an opcode that has no handler. A call of exit or abort ends this process.
+EXPORT int gpuroot_rpc_serve(void *buffer, uint32_t lanes, uint32_t *unknown) {
+  using namespace gpuroot;
+  Round round = {{rpc::MAX_PORT_COUNT, buffer}, lanes, unknown, false};
+  current_round = &round;
+  while_waiting = [] {
+    while (current_round->answer(false))
+      ;
+    return !current_round->has_failed && !__atomic_load_n(&is_stopping, __ATOMIC_RELAXED);
+  };
+  const int served = round.answer(true);
+  current_round = nullptr;
+  return round.has_failed ? -1 : served;
 }

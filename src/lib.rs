@@ -6,6 +6,7 @@ pub mod conformance;
 pub mod doctor;
 pub mod driver;
 pub mod env;
+pub mod formats;
 pub mod inspect;
 pub mod link;
 pub mod llvm;

@@ -1,5 +1,6 @@
 // Registers a bundle of device images with its runtime before the program's own constructors run.
-// The link defines MODEL, the file BUNDLE and, for OpenMP, its SECTION and the places of its IMAGES.
+// The link defines MODEL, the file BUNDLE and, for OpenMP, its SECTION, the places of its IMAGES, and the bytes
+// of STACK and HEAP that those for NVIDIA need, or 0.
 
 #define OPENMP 1
 #define CUDA 2
@@ -65,7 +66,47 @@ static const struct library library = {sizeof images / sizeof *images, images, F
 
 void __tgt_register_lib(const struct library *), __tgt_unregister_lib(const struct library *);
 
-static void register_images(void) { __tgt_register_lib(&library); }
+// libomptarget has brought these along, wherever the C library keeps them.
+__attribute__((weak)) void *dlopen(const char *, int);
+__attribute__((weak)) void *dlsym(void *, const char *);
+char *getenv(const char *);
+
+#define DRIVER(name, ...) ((int (*)())dlsym(driver, #name))(__VA_ARGS__)
+
+// Never lowers it, as another library may have asked for more. On a GPU that is short of memory, it takes less.
+static void raise_limit(void *driver, int limit, unsigned long bytes, const char *users_variable) {
+  unsigned long present;
+  if (!getenv(users_variable) && !DRIVER(cuCtxGetLimit, &present, limit))
+    while (bytes > present && DRIVER(cuCtxSetLimit, limit, bytes))
+      bytes /= 2;
+}
+
+// Registering has made a context on each GPU that an image suits, with a stack of 1 KiB and a heap of 8 MiB.
+static void raise_limits(void) {
+  enum { ONLY_IF_LOADED = 1 | 4, STACK_LIMIT = 0, HEAP_LIMIT = 2 };
+  void *driver = (STACK || HEAP) && dlopen ? dlopen("libcuda.so.1", ONLY_IF_LOADED) : 0, *context;
+  int count = 0, is_active;
+  unsigned flags;
+  if (!driver || DRIVER(cuDeviceGetCount, &count))
+    return;
+  for (int device = 0; device < count; device++) {
+    if (DRIVER(cuDevicePrimaryCtxGetState, device, &flags, &is_active) || !is_active ||
+        DRIVER(cuDevicePrimaryCtxRetain, &context, device))
+      continue;
+    if (!DRIVER(cuCtxPushCurrent_v2, context)) {
+      raise_limit(driver, HEAP_LIMIT, HEAP, "LIBOMPTARGET_HEAP_SIZE");
+      raise_limit(driver, STACK_LIMIT, STACK, "LIBOMPTARGET_STACK_SIZE");
+      DRIVER(cuCtxPopCurrent_v2, &context);
+    }
+    DRIVER(cuDevicePrimaryCtxRelease_v2, device);
+  }
+}
+
+static void register_images(void) {
+  __tgt_register_lib(&library);
+  raise_limits();
+}
+
 static void unregister_images(void) { __tgt_unregister_lib(&library); }
 
 #else

@@ -75,6 +75,6 @@ impl Env {
 
 /// Without the GPU, every probe that runs a program would answer no. A build system that has no runner asks instead.
 fn can_run(arch: &Arch) -> Result<bool> {
-    let has_gpu = || Gpu::open().and_then(|gpu| gpu.runs(arch)).unwrap_or(false);
+    let has_gpu = || Gpu::open().and_then(|gpu| gpu.arch()).is_ok_and(|own| arch.serves(&own));
     Ok(arch.triple() == Triple::Nvptx && (env::CAN_RUN.flag()? || has_gpu()))
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use crate::driver::{self, Language};
 use crate::run::{self, Gpu, Image, Launch};
 use crate::store::interrupt::Scratch;
-use crate::toolchain::{self, Settings};
+use crate::toolchain::{self, CUDA_MAJORS, Settings};
 use crate::{env, sysroot};
 
 /// Run a program on the local NVIDIA GPU
@@ -23,7 +23,7 @@ pub struct Run {
     /// Blocks in the grid
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     blocks: u32,
-    /// Stack for each thread, such as 128K [default: 64K, or less on a small GPU]
+    /// Stack for each thread, such as 128K [default: what the image needs, or 64K if that is not known]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     stack: Option<u64>,
     /// Heap for malloc, such as 8G [default: a quarter of the free memory, up to 4G]
@@ -44,7 +44,7 @@ impl Run {
             Some(language) => {
                 fs_err::metadata(path)?;
                 let gpu = Gpu::open()?;
-                let image = build(&super::settings(self.offline)?, path, language, &gpu)?;
+                let image = build(&settings_for(&gpu, super::settings(self.offline)?)?, path, language, &gpu)?;
                 (gpu, image)
             }
             None => Image::read(path).and_then(|image| Ok((Gpu::open()?, image)))?,
@@ -56,6 +56,13 @@ impl Run {
             Err(error) => run::leave(1, || super::print_error(&error)),
         }
     }
+}
+
+/// A driver loads only what its own CUDA or an older one makes, and CUDA 13 has dropped the GPUs before sm_75.
+fn settings_for(gpu: &Gpu, settings: Settings) -> Result<Settings> {
+    let [older, newer] = CUDA_MAJORS.all;
+    let needs_older = gpu.driver_version()?.0 < newer || gpu.arch()?.sm().is_some_and(|(number, _)| number < 75);
+    Ok(if needs_older { Settings { cuda_major: older, ..settings } } else { settings })
 }
 
 fn build(settings: &Settings, source: &Path, language: Language, gpu: &Gpu) -> Result<Image> {

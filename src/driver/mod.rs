@@ -30,7 +30,8 @@ pub fn command(settings: &Settings, language: Language, args: Vec<OsString>) -> 
     let Some(triple) = request.triple else {
         let mut command = Command::new(&llvm.clang);
         command.args(mode);
-        if request.offload.may_target_nvptx() && (request.offload.is_cuda() || request.may_compile_cxx(language)) {
+        let writes_ptx = request.offload.is_machine_code() || request.stage == Stage::Assembly;
+        if request.offload.may_target_nvptx() && (writes_ptx || request.may_compile_cxx(language)) {
             let bin = llvm.clang.parent().context("clang is in no folder")?;
             let options = front_end::interpose(&mut command, settings, bin, &llvm.resource_dir)?;
             command.args(quietly(options));
@@ -44,7 +45,7 @@ pub fn command(settings: &Settings, language: Language, args: Vec<OsString>) -> 
     );
     let arch = request.processor.as_ref().map(|processor| choose_arch(processor, triple, &llvm)).transpose()?;
     let prefix = sysroot::ensure(settings, &llvm, triple, &components(&request, language))?;
-    let job = DeviceJob { settings, prefix: &prefix, request: &request, triple, arch, language };
+    let job = DeviceJob { settings, llvm: &llvm, prefix: &prefix, request: &request, triple, arch, language };
 
     // Called through the prefix's link, clang takes the prefix for its installation.
     let mut command = Command::new(prefix.root().join("bin/clang"));
@@ -94,6 +95,7 @@ fn components(request: &Request, language: Language) -> Vec<Component> {
 
 struct DeviceJob<'a> {
     settings: &'a Settings,
+    llvm: &'a Llvm,
     prefix: &'a Prefix,
     request: &'a Request,
     triple: Triple,
@@ -128,6 +130,9 @@ impl DeviceJob<'_> {
         }
         if self.triple == Triple::Nvptx {
             args.extend(cuda_options(self.settings, request, self.arch.as_slice(), request.machine_code)?);
+            if request.has_inputs {
+                args.push(joined("-fplugin=", &sysroot::clang_plugin(self.settings, self.llvm)?));
+            }
         }
         Ok(args)
     }

@@ -17,6 +17,7 @@ const TOOLS: [&str; 2] = ["clang-linker-wrapper", "llvm-offload-binary"];
 
 const OPENMP_HEADER: [&str; 2] =
     ["__clang_openmp_device_functions.h", include_str!("../../recipes/offload/openmp_device.h")];
+const ATOMICS_HEADER: [&str; 2] = ["__clang_cuda_device_functions.h", include_str!("../../recipes/offload/cuda_atomics.h")];
 /// clang includes this part of cuRAND in every CUDA file, whether the toolkit has it or not.
 const CUDA_HEADER: [&str; 2] = ["curand_mtgp32_kernel.h", ""];
 
@@ -87,8 +88,9 @@ impl Offload {
         }
     }
 
-    pub(super) fn is_cuda(&self) -> bool {
-        self.cuda
+    /// CUDA code is, unless it is relocatable. That is C++ all the same.
+    pub(super) fn is_machine_code(&self) -> bool {
+        self.cuda || self.machine_code
     }
 
     pub(super) fn may_target_nvptx(&self) -> bool {
@@ -203,6 +205,9 @@ fn device_options(settings: &Settings, request: &Request, archs: &[Arch]) -> Res
     let mut args: Vec<OsString> = Vec::new();
     if request.stage != Stage::Assembly && (offload.has_target_regions() || offload.relocatable_code) {
         args.push("-foffload-lto".into());
+    }
+    if offload.may_target_nvptx() {
+        args.extend(["-isystem".into(), folder_with(settings, ATOMICS_HEADER)?.into()]);
     }
     if offload.cuda || offload.hip {
         args.extend(["--offload-new-driver".into(), "-Wno-unknown-cuda-version".into()]);

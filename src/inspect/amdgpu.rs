@@ -6,7 +6,7 @@ use object::{LittleEndian, Object, ObjectKind};
 use serde::Deserialize;
 
 use super::{Image, Kernel};
-use crate::link::inputs::elf::{self, DAMAGED, Elf};
+use crate::formats::elf::{self, DAMAGED, Elf};
 
 /// Real metadata nests five deep.
 const DEEPEST: usize = 32;

@@ -9,7 +9,8 @@ use object::{Endianness, Object, ObjectSection};
 use rayon::prelude::*;
 
 use super::{Form, Image, bundle};
-use crate::link::inputs::{Kind, archive, elf, fatbin};
+use crate::formats::elf;
+use crate::link::inputs::{Kind, archive, fatbin};
 use crate::offload::embedded;
 use crate::toolchain::Settings;
 

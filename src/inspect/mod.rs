@@ -13,7 +13,8 @@ use serde::Serialize;
 
 pub use containers::for_each_image;
 
-use crate::link::inputs::{Kind, elf};
+use crate::formats::elf;
+use crate::link::inputs::Kind;
 use crate::link::object::demangle;
 use crate::toolchain::Settings;
 

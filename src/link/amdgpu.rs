@@ -10,11 +10,11 @@ use bytes::Bytes;
 
 use super::args::Product;
 use super::backend::Backend;
-use super::legalise::{call_paths, prototypes, sections};
+use super::legalise::{call_paths, calls, sections};
 use super::piece::{self, Outcome, Piece};
 use super::session::Session;
-use super::units::{Grain, Graph, partition};
-use crate::llvm::{Context, Machine, Module, crash};
+use super::units::{Grain, partition};
+use crate::llvm::{Context, Graph, Machine, Module, crash};
 
 /// Whether ld.lld defines `name`. Sections of `other_objects` are its business.
 pub fn is_built_in(module: &Module, name: &str, other_objects: bool) -> bool {
@@ -112,7 +112,7 @@ pub fn compile(
         failure += &format!(" for {}, which lacks the generic pointers that C needs", backend.arch);
     }
     let emit = || {
-        prototypes::adapt_calls(module);
+        calls::adapt(module);
         call_paths::limit(module);
         module.verify()?;
         if session.options.code.product == Product::Assembly {

@@ -136,6 +136,7 @@ impl<'a, 'c> Merger<'a, 'c> {
     {
         let module = self.module.context().parse_lazily(&resolver.objects[id].bytes)?;
         self.check_processor(&module)?;
+        self.machine.check_layout(&module)?;
         self.machine.adopt(&module);
         // ThinLTO and full LTO objects disagree on this flag, which would stop the merge.
         module.raise_flag("EnableSplitLTOUnit");

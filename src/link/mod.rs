@@ -11,6 +11,7 @@ pub mod hosted;
 pub mod inputs;
 mod jobs;
 pub mod legalise;
+mod machine_code;
 mod merge;
 mod nvcc;
 mod nvptx;
@@ -50,7 +51,6 @@ use resolve::Resolver;
 use session::Session;
 pub(crate) use {
     inputs::archive,
-    inputs::elf::has_constructors,
     jobs::inherited_jobserver,
     output::{folder_for_temps, write as write_output},
     report::defined_names,

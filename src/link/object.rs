@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use crate::llvm::Visibility;
-use crate::target::{Arch, Triple};
+use crate::target::{Arch, Triple, driver_names};
 
 pub struct Object {
     /// `file.o`, or `archive.a(member.o)`.
@@ -91,6 +91,7 @@ impl Object {
 
 /// A C++ name as it is written in the source, or any other name as it is.
 pub fn demangle(name: &str) -> String {
+    let name = driver_names::original(name).unwrap_or(name);
     let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
     symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
 }

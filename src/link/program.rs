@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 use super::args::Product;
 use super::backend::{self, Backend};
 use super::exports::{self, Exports};
-use super::legalise::{self, prototypes, sections, used};
+use super::legalise::driver_names::{self, Definer};
+use super::legalise::{self, dynamic_stack, prototypes, sections, thread_locals, used};
 use super::merge::{Extent, Merger};
 use super::nvptx::runtime::Runtime;
 use super::nvptx::{self, Compiler};
@@ -20,8 +21,9 @@ use super::renames::Renames;
 use super::resolve::{ObjectId, Resolver};
 use super::session::Session;
 use super::suggest::Suggester;
-use super::{amdgpu, formats, inputs, nvcc, openmp, optimise, report};
-use crate::llvm::{Context, Global, Machine, Module};
+use super::{amdgpu, formats, inputs, machine_code as given, nvcc, openmp, optimise, report};
+use crate::formats::cubin;
+use crate::llvm::{Context, Function, Global, Machine, Module};
 use crate::store::cache::Key;
 use crate::sysroot::{self, Prefix};
 use crate::target::Triple;
@@ -42,8 +44,9 @@ impl Program<'_> {
         let users =
             resolver.included_objects().map(|(_, object)| object).filter(|object| object.origin == Origin::User);
         self.session.name_suspects(users)?;
-        let output = self.run_passes(resolver)?;
-        self.session.name_suspects(std::iter::empty()).map(|()| output)
+        let output = self.run_passes(resolver);
+        self.session.pass_on_warnings();
+        output.and_then(|output| self.session.name_suspects(std::iter::empty()).map(|()| output))
     }
 
     fn run_passes(&self, resolver: &mut Resolver) -> Result<Bytes> {
@@ -118,7 +121,7 @@ impl Program<'_> {
         if !resolver.duplicates.is_empty() && !self.session.options.code.allow_duplicates {
             return Err(report::duplicates(resolver));
         }
-        Ok(())
+        given::check_driver_names(resolver)
     }
 
     /// Merges or precompiles each included piece of bitcode. Either may make late calls, which include more.
@@ -158,6 +161,12 @@ impl Program<'_> {
         salt: &str,
     ) -> Result<()> {
         let (triple, code) = (self.backend.triple(), &self.session.options.code);
+        if !thread_locals::definitions(module).is_empty() {
+            let exported: Vec<_> = self.open_to_later_links(module);
+            let mut outside = given::outside(machine_code(resolver).chain(precompiled.values()));
+            outside.extend((!exported.is_empty()).then(|| given::later_link(&exported)));
+            thread_locals::prepare(module, &outside)?;
+        }
         let used = if triple == Triple::Nvptx { used::make_external(module, salt) } else { Vec::new() };
         if self.product() != Product::Relocatable {
             if triple == Triple::Nvptx {
@@ -172,10 +181,20 @@ impl Program<'_> {
             let device_functions = triple == Triple::Amdgpu || self.product() != Product::Image;
             Exports { resolver, needed, device_functions }.internalise(module);
         }
-        legalise::before_optimising(module, machine, triple, || match triple {
+        let mismatches = legalise::before_optimising(module, machine, triple, || match triple {
             Triple::Nvptx => match_machine_code(module, resolver, precompiled),
             Triple::Amdgpu => formats::drop_unused_parts(module, machine),
-        })
+        })?;
+        report::mismatches(resolver, &mismatches)?;
+        // AMDGPU's optimiser lays out shared memory. For NVIDIA it first finds out which kernels need none.
+        if triple == Triple::Amdgpu { place_thread_locals(module, triple, resolver, precompiled) } else { Ok(()) }
+    }
+
+    /// The device functions of a partial link, which kernels of a later one may call.
+    fn open_to_later_links(&self, module: &Module) -> Vec<String> {
+        let functions = if self.product() == Product::Relocatable { module.functions() } else { Vec::new() };
+        let is_open = |function: &Function| function.is_definition() && !function.is_local() && !function.is_kernel();
+        functions.into_iter().filter(is_open).map(|function| function.name()).collect()
     }
 
     /// Tells whether the second half of the pipeline is still to run, on each unit.
@@ -240,19 +259,22 @@ impl Program<'_> {
             module,
             in_link_order.flat_map(|member| &member.symbols).map(|symbol| symbol.name.as_str()),
         );
+        place_thread_locals(module, Triple::Nvptx, resolver, &precompiled)?;
+        driver_names::rename(module, |name| match resolver.definer(name) {
+            Some(_) => Definer::Program,
+            None if self.product() == Product::Relocatable => Definer::Unknown,
+            None => Definer::Driver,
+        });
+        dynamic_stack::mark(module, machine_code(resolver).next().is_some() && !self.session.options.nvcc.is_caller);
         if self.product() == Product::Assembly {
             return compiler.compile_to_ptx(module, "the program");
         }
-        let outer_limit = machine_code(resolver).filter_map(|object| inputs::elf::register_limit(&object.bytes)).min();
+        let outer_limit = machine_code(resolver).filter_map(|object| cubin::register_limit(&object.bytes)).min();
         let (mut pieces, register_limit) = compiler.compile_units(module, outer_limit)?;
         if register_limit.is_some() {
             precompiled = self.precompile(resolver, precompiled.into_keys().collect(), register_limit)?;
         }
-        pieces.extend(precompiled.into_values().map(|member| Piece {
-            is_given: false,
-            name: member.name,
-            code: member.bytes,
-        }));
+        pieces.extend(precompiled.iter().map(|(&id, member)| given::piece(resolver, id, member)));
         self.join_cubins(resolver, pieces, Some(module.context()))
     }
 
@@ -297,9 +319,15 @@ impl Program<'_> {
 }
 
 fn given_pieces(resolver: &Resolver) -> Vec<Piece> {
-    machine_code(resolver)
-        .map(|object| Piece { is_given: true, name: object.name.clone(), code: object.bytes.clone() })
-        .collect()
+    let objects = resolver.included_objects().filter(|(_, object)| !object.is_bitcode());
+    objects.map(|(id, object)| given::piece(resolver, id, object)).collect()
+}
+
+fn place_thread_locals(module: &Module, triple: Triple, resolver: &Resolver, precompiled: &Precompiled) -> Result<()> {
+    if thread_locals::definitions(module).is_empty() {
+        return Ok(());
+    }
+    thread_locals::move_to_stack(module, triple, &given::outside(machine_code(resolver).chain(precompiled.values())))
 }
 
 fn machine_code(resolver: &Resolver) -> impl Iterator<Item = &Object> {
@@ -312,8 +340,8 @@ fn match_machine_code(module: &Module, resolver: &Resolver, precompiled: &Precom
     for declaration in module.functions().into_iter().filter(|function| function.is_declaration()) {
         let name = declaration.name();
         let Some(id) = resolver.definer(&name) else { continue };
-        let (source, cubin) = (&resolver.objects[id], precompiled.get(&id).unwrap_or(&resolver.objects[id]));
-        let table = tables.entry(id).or_insert_with(|| inputs::elf::prototypes(&cubin.bytes).into_iter().collect());
+        let (source, code) = (&resolver.objects[id], precompiled.get(&id).unwrap_or(&resolver.objects[id]));
+        let table = tables.entry(id).or_insert_with(|| cubin::prototypes(&code.bytes).into_iter().collect());
         let Some(prototype) =
             table.get(name.as_str()).filter(|prototype| prototypes::disagrees(declaration, prototype))
         else {

@@ -1,9 +1,12 @@
 //! Errors about symbols: all of them in one run, sorted, each with where it comes from.
 
-use anyhow::{Error, anyhow};
+use std::collections::BTreeSet;
+
+use anyhow::{Error, Result, anyhow};
 use bytes::Bytes;
 
 use super::inputs::{self, Member};
+use super::legalise::calls::Mismatch;
 use super::legalise::late_calls;
 use super::object::{Object, Origin, demangle};
 use super::resolve::Resolver;
@@ -33,7 +36,7 @@ const IMPOSSIBLE: [(&[&str], &str); 5] = [
         "a GPU cannot save and restore a thread's state, so setjmp and longjmp do not work",
     ),
     (
-        &["pthread_", "thrd_", "__cxa_thread_atexit", "fork"],
+        &["pthread_", "thrd_", "fork"],
         "GPU code cannot start, wait for or outlive host threads; its threads come from the kernel launch",
     ),
     (&["llvm.set.rounding"], "each NVIDIA instruction names its own rounding, so there is no mode to set"),
@@ -67,6 +70,24 @@ pub fn duplicates(resolver: &Resolver) -> Error {
         format!("duplicate symbol: {}\n  defined in {first}\n  defined in {second}", demangle(name))
     };
     join(duplicates.iter().take(MOST_ERRORS).map(describe).collect(), duplicates.len())
+}
+
+/// Fails if a call cannot be adapted to its callee in another object. Within one, the code may well never run.
+pub fn mismatches(resolver: &Resolver, mismatches: &[Mismatch]) -> Result<()> {
+    let describe = |Mismatch { caller, callee, verb, callers_bytes, callees_bytes }: &Mismatch| {
+        let definer = resolver.definer(callee)?;
+        let refers = |&id: &usize| resolver.objects[id].references().any(|name| name == callee);
+        let referrer = resolver.definer(caller).into_iter().chain(resolver.included.iter().copied()).find(refers)?;
+        let (definer, referrer) = (&resolver.objects[definer].name, &resolver.objects[referrer].name);
+        Some(format!(
+            "mismatched types: {}\n  in {definer} it {verb} {callees_bytes} bytes\n  in {referrer}, for {}, it {verb} {callers_bytes} bytes\n\
+             hint: declare it in one header that both files include",
+            demangle(callee),
+            demangle(caller),
+        ))
+    };
+    let errors: BTreeSet<_> = mismatches.iter().filter_map(describe).collect();
+    if errors.is_empty() { Ok(()) } else { Err(join(errors.iter().take(MOST_ERRORS).cloned().collect(), errors.len())) }
 }
 
 /// `context` is there if LLVM is loaded, which it is whenever bitcode is among the objects.

@@ -150,6 +150,7 @@ impl Session {
         }
         let remarks = self.remarks.load(Ordering::SeqCst);
         let content = make()?;
+        self.pass_on_warnings();
         if let Some(cache) = self.cache.as_ref().filter(|_| remarks == self.remarks.load(Ordering::SeqCst)) {
             // A cache that cannot be written only costs time.
             let _ = cache.put(key, &content);
@@ -167,6 +168,10 @@ impl Session {
     pub fn remark(&self, line: &str) {
         self.remarks.fetch_add(1, Ordering::SeqCst);
         eprintln!("{line}");
+    }
+
+    pub fn pass_on_warnings(&self) {
+        llvm::drain_warnings(|warning| self.remark(&format!("warning: {warning}")));
     }
 
     /// Leaves word of the objects at work, for a failure that names none of them.

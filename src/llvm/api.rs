@@ -60,9 +60,17 @@ pub fn load(path: &Path) -> Result<()> {
 
 /// The loaded library's, such as `22.1.8`.
 pub fn version() -> String {
+    version_numbers().map(|number| number.to_string()).join(".")
+}
+
+pub fn major() -> u32 {
+    version_numbers()[0]
+}
+
+fn version_numbers() -> [u32; 3] {
     let (mut major, mut minor, mut patch) = (0, 0, 0);
     call!(core::LLVMGetVersion(&raw mut major, &raw mut minor, &raw mut patch));
-    format!("{major}.{minor}.{patch}")
+    [major, minor, patch]
 }
 
 /// Sets `-mllvm` options for the whole process, before any thread uses LLVM.

@@ -130,22 +130,29 @@ impl<'c> Builder<'_, 'c> {
 
     /// `value`, after a trip through a register of this `class` that no optimiser sees through.
     pub fn hide(&self, value: Value<'c>, class: &str) -> Value<'c> {
-        let (ty, constraints) = (value.ty().function(&[value.ty()]).0, format!("={class},0"));
+        self.assembly(value.ty(), &[value], &format!("={class},0"), false)
+    }
+
+    /// No instruction, but one that optimisers must assume to do anything.
+    pub fn unknown_effect(&self) {
+        self.assembly(self.module.context().void(), &[], "~{memory}", true);
+    }
+
+    fn assembly(&self, result: Type<'c>, arguments: &[Value<'c>], constraints: &str, has_effects: bool) -> Value<'c> {
+        let ty = result.function(&arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>()).0;
         let (text, length) = (constraints.as_ptr().cast(), constraints.len());
         let dialect = llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
-        let assembly = call!(core::LLVMGetInlineAsm(ty, UNNAMED, 0, text, length, 0, 0, dialect, 0));
-        let mut argument = value.raw();
-        Value::new(call!(core::LLVMBuildCall2(self.raw, ty, assembly, &raw mut argument, 1, UNNAMED)))
+        let assembly = call!(core::LLVMGetInlineAsm(ty, UNNAMED, 0, text, length, has_effects.into(), 0, dialect, 0));
+        let mut raw: Vec<_> = arguments.iter().map(|argument| argument.raw()).collect();
+        Value::new(call!(core::LLVMBuildCall2(self.raw, ty, assembly, raw.as_mut_ptr(), raw.len() as u32, UNNAMED)))
     }
 
     pub fn unreachable(&self) {
         call!(core::LLVMBuildUnreachable(self.raw));
     }
 
-    /// The strongest one, among all threads and the host.
-    pub fn fence(&self) {
-        let order = llvm_sys::LLVMAtomicOrdering::LLVMAtomicOrderingSequentiallyConsistent;
-        call!(core::LLVMBuildFence(self.raw, order, 0, c"".as_ptr()));
+    pub(super) fn fence(&self, order: llvm_sys::LLVMAtomicOrdering, scope: u32) {
+        call!(core::LLVMBuildFenceSyncScope(self.raw, order, scope, UNNAMED));
     }
 
     pub fn binary(&self, operation: Opcode, left: Value<'c>, right: Value<'c>) -> Value<'c> {
@@ -196,6 +203,11 @@ impl<'c> Builder<'_, 'c> {
 
     pub fn store(&self, value: Value<'c>, pointer: Value<'c>) {
         call!(core::LLVMBuildStore(self.raw, value.raw(), pointer.raw()));
+    }
+
+    /// A store that no optimiser removes.
+    pub fn store_volatile(&self, value: Value<'c>, pointer: Value<'c>) {
+        call!(core::LLVMSetVolatile(call!(core::LLVMBuildStore(self.raw, value.raw(), pointer.raw())), 1));
     }
 
     pub fn copy(&self, to: Value<'c>, from: Value<'c>, bytes: u64, alignment: u32) {

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::ffi::c_void;
+use std::sync::Mutex;
 
 use anyhow::{Result, bail};
 use llvm_sys::LLVMDiagnosticSeverity;
@@ -10,6 +11,13 @@ use llvm_sys::prelude::{LLVMContextRef, LLVMDiagnosticInfoRef};
 use super::api::take_message;
 
 type Errors = RefCell<Vec<String>>;
+
+static WARNINGS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+/// Hands over what LLVM has warned of since the last call, in any thread. Another call waits for this one to end.
+pub fn drain_warnings(tell: impl FnMut(String)) {
+    WARNINGS.lock().unwrap().drain(..).for_each(tell);
+}
 
 /// One thread's LLVM.
 pub struct Context {
@@ -22,7 +30,7 @@ impl Default for Context {
     fn default() -> Self {
         let context = Self { raw: call!(core::LLVMContextCreate()), errors: Box::default() };
         let errors = (&raw const *context.errors).cast_mut().cast();
-        call!(core::LLVMContextSetDiagnosticHandler(context.raw, Some(record_error), errors));
+        call!(core::LLVMContextSetDiagnosticHandler(context.raw, Some(record), errors));
         call!(core::LLVMContextSetDiscardValueNames(context.raw, 1));
         context
     }
@@ -51,12 +59,16 @@ impl Drop for Context {
     }
 }
 
-/// Keeps errors only: a handler also receives every remark that nobody asked for.
-extern "C" fn record_error(diagnostic: LLVMDiagnosticInfoRef, errors: *mut c_void) {
-    if call!(core::LLVMGetDiagInfoSeverity(diagnostic)) == LLVMDiagnosticSeverity::LLVMDSError {
+/// A handler also receives every remark that nobody asked for.
+extern "C" fn record(diagnostic: LLVMDiagnosticInfoRef, errors: *mut c_void) {
+    let text = || {
         let text = take_message(call!(core::LLVMGetDiagInfoDescription(diagnostic)));
+        text.trim().trim_start_matches("<unknown>:0:0: ").to_owned()
+    };
+    match call!(core::LLVMGetDiagInfoSeverity(diagnostic)) {
         // SAFETY: this is the box of the context that is calling.
-        let errors = unsafe { &*errors.cast::<Errors>() };
-        errors.borrow_mut().push(text.trim().trim_start_matches("<unknown>:0:0: ").to_owned());
+        LLVMDiagnosticSeverity::LLVMDSError => unsafe { &*errors.cast::<Errors>() }.borrow_mut().push(text()),
+        LLVMDiagnosticSeverity::LLVMDSWarning => WARNINGS.lock().unwrap().push(text()),
+        _ => {}
     }
 }

@@ -2,7 +2,7 @@
 
 use llvm_sys::{LLVMLinkage, LLVMUnnamedAddr, LLVMVisibility};
 
-use super::api::copy_text;
+use super::api::{c_string, copy_text};
 use super::value::kind;
 use super::{Constant, Shape, Type};
 
@@ -186,6 +186,10 @@ impl<'c> Variable<'c> {
 
     pub fn section(self) -> String {
         copy_text(call!(core::LLVMGetSection(self.raw())))
+    }
+
+    pub fn set_section(self, name: &str) {
+        call!(core::LLVMSetSection(self.raw(), c_string(name).as_ptr()));
     }
 }
 

@@ -1,7 +1,7 @@
 //! Instructions.
 
 use super::value::kind;
-use super::{AtomicOperation, Block, Function, Opcode, Type, Value};
+use super::{AtomicOperation, Block, Function, Opcode, Shape, Type, Value};
 
 kind!(Instruction: Value, as_instruction, LLVMIsAInstruction);
 kind!(Call: Instruction, as_call, LLVMIsACallInst);
@@ -35,6 +35,27 @@ impl<'c> Instruction<'c> {
     pub fn set_operand(self, index: usize, value: Value<'c>) {
         assert!(self.operands()[index].ty() == value.ty(), "an operand keeps its type");
         call!(core::LLVMSetOperand(self.raw(), index as u32, value.raw()));
+    }
+
+    /// Makes a load, a store or an atomic update forget in which kind of memory a generic pointer was found to be.
+    pub fn forget_address_space(self) {
+        let index = match self.opcode() {
+            Opcode::LLVMLoad | Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => 0,
+            Opcode::LLVMStore => 1,
+            _ => return,
+        };
+        let cast = self.operands()[index].as_instruction().filter(|cast| cast.opcode() == Opcode::LLVMAddrSpaceCast);
+        if let Some(generic) = cast.map(|cast| cast.operands()[0]).filter(|from| from.ty().shape() == Shape::Pointer { space: 0 }) {
+            call!(core::LLVMSetOperand(self.raw(), index as u32, generic.raw()));
+        }
+        const EXCLUDED: &str = "noalias.addrspace";
+        let kind = call!(core::LLVMGetMDKindIDInContext(self.raw_context(), EXCLUDED.as_ptr().cast(), EXCLUDED.len() as u32));
+        call!(core::LLVMSetMetadata(self.raw(), kind, std::ptr::null_mut()));
+    }
+
+    /// Whether this takes stack of a size or at a time that is not known until it runs.
+    pub fn is_dynamic_alloca(self) -> bool {
+        self.opcode() == Opcode::LLVMAlloca && (self.block() != self.function().entry() || self.operands()[0].as_constant().is_none())
     }
 
     pub fn lifetime_marker(self) -> Option<Lifetime> {

@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::ptr::null_mut;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use llvm_sys::error::LLVMErrorRef;
 use llvm_sys::target_machine::{
     LLVMCodeGenFileType, LLVMCodeGenOptLevel, LLVMCodeModel, LLVMRelocMode, LLVMTargetMachineRef,
@@ -11,7 +11,7 @@ use llvm_sys::target_machine::{
 use llvm_sys::transforms::pass_builder::LLVMPassBuilderOptionsRef;
 
 use super::api::{c_string, copy_text, take_buffer, take_message};
-use super::{Function, Module};
+use super::{Function, Module, Type};
 
 pub struct Machine(LLVMTargetMachineRef);
 
@@ -41,11 +41,33 @@ impl Machine {
 
     /// Gives `module` this machine's triple and data layout.
     pub fn adopt(&self, module: &Module) {
-        let triple = take_message(call!(target_machine::LLVMGetTargetMachineTriple(self.0)));
-        call!(core::LLVMSetTarget(module.raw, c_string(&triple).as_ptr()));
+        module.set_triple(&take_message(call!(target_machine::LLVMGetTargetMachineTriple(self.0))));
         let layout = call!(target_machine::LLVMCreateTargetDataLayout(self.0));
         call!(target::LLVMSetModuleDataLayout(module.raw, layout));
         call!(target::LLVMDisposeTargetData(layout));
+    }
+
+    /// Fails if `module` was made for other sizes or alignments than this machine's.
+    pub fn check_layout(&self, module: &Module) -> Result<()> {
+        let (context, stated) = (module.context(), copy_text(call!(core::LLVMGetDataLayoutStr(module.raw))));
+        let mut types = vec![context.float(), context.double()];
+        // Old bitcode that has no 128-bit integers says nothing of them.
+        types.extend([16, 32, 64].into_iter().chain(stated.contains("i128:").then_some(128)).map(|bits| context.int(bits)));
+        types.extend([0, 1, 3, 4, 5].map(|space| context.pointer(space)));
+        let facts = |layout| {
+            let of = |ty: &Type| (call!(target::LLVMABISizeOfType(layout, ty.0)), call!(target::LLVMABIAlignmentOfType(layout, ty.0)));
+            (call!(target::LLVMByteOrder(layout)), types.iter().map(of).collect::<Vec<_>>())
+        };
+        let layout = call!(target_machine::LLVMCreateTargetDataLayout(self.0));
+        let fits = stated.is_empty() || facts(layout) == facts(call!(target::LLVMGetModuleDataLayout(module.raw)));
+        let own = take_message(call!(target::LLVMCopyStringRepOfTargetData(layout)));
+        call!(target::LLVMDisposeTargetData(layout));
+        ensure!(
+            fits,
+            "its data layout is not the target's\n  it has {stated}\n  the target has {own}\n\
+             hint: rebuild it for this target, without options that change the sizes of pointers"
+        );
+        Ok(())
     }
 
     /// Runs a pipeline written as for `opt -passes`. Handles to anything that it removes end.

@@ -62,8 +62,17 @@ impl<'c> Module<'c> {
 
     /// Links `other` in. Its local, `linkonce` and declared globals come along only if something uses them.
     pub fn absorb(&self, other: Module<'c>) -> Result<()> {
-        let other = std::mem::ManuallyDrop::new(other);
-        self.context.check(call!(linker::LLVMLinkModules2(self.raw, other.raw)) != 0)
+        let (triple, other) = (other.triple(), std::mem::ManuallyDrop::new(other));
+        // The linker moves a declaration out of its definition's way by putting a number after its name. For NVPTX it
+        // leaves out the dot between, so `open` may become `open16`, be taken for that function too, and be freed twice.
+        [self, &*other].into_iter().for_each(|module| module.set_triple("unknown-unknown-unknown"));
+        let failed = call!(linker::LLVMLinkModules2(self.raw, other.raw));
+        self.set_triple(&triple);
+        self.context.check(failed != 0)
+    }
+
+    pub(super) fn set_triple(&self, triple: &str) {
+        call!(core::LLVMSetTarget(self.raw, c_string(triple).as_ptr()));
     }
 
     pub fn triple(&self) -> String {

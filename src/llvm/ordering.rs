@@ -1,28 +1,36 @@
-//! The order that atomic loads and stores impose.
+//! The order that atomic operations impose.
 
 use llvm_sys::LLVMAtomicOrdering as Ordering;
 
 use super::{Instruction, Module, Opcode};
 
 impl<'c> Module<'c> {
-    /// If `access` is a load or a store that orders others, makes it a relaxed one and lets full fences do that.
+    /// Makes an atomic `access` a relaxed one, and lets fences of its scope impose its order.
     pub fn order_by_fences(&self, access: Instruction<'c>) {
-        let is_load = match access.opcode() {
-            Opcode::LLVMLoad => true,
-            Opcode::LLVMStore => false,
-            _ => return,
+        const RELAXED: Ordering = Ordering::LLVMAtomicOrderingMonotonic;
+        let raw = access.raw();
+        let orders = if access.opcode() == Opcode::LLVMAtomicCmpXchg {
+            let orders = [call!(core::LLVMGetCmpXchgSuccessOrdering(raw)), call!(core::LLVMGetCmpXchgFailureOrdering(raw))];
+            call!(core::LLVMSetCmpXchgSuccessOrdering(raw, RELAXED));
+            call!(core::LLVMSetCmpXchgFailureOrdering(raw, RELAXED));
+            orders
+        } else {
+            let order = call!(core::LLVMGetOrdering(raw));
+            call!(core::LLVMSetOrdering(raw, RELAXED));
+            [order; 2]
         };
-        let fence_first = match call!(core::LLVMGetOrdering(access.raw())) {
-            Ordering::LLVMAtomicOrderingAcquire => false,
-            Ordering::LLVMAtomicOrderingRelease | Ordering::LLVMAtomicOrderingSequentiallyConsistent => true,
-            _ => return,
-        };
-        call!(core::LLVMSetOrdering(access.raw(), Ordering::LLVMAtomicOrderingMonotonic));
-        if fence_first {
-            self.build_before(access).fence();
+        let has = |order| orders.contains(&order);
+        let is_total = has(Ordering::LLVMAtomicOrderingSequentiallyConsistent);
+        let is_both = is_total || has(Ordering::LLVMAtomicOrderingAcquireRelease);
+        let scope = call!(core::LLVMGetAtomicSyncScopeID(raw));
+        if is_total {
+            self.build_before(access).fence(Ordering::LLVMAtomicOrderingSequentiallyConsistent, scope);
+        } else if is_both || has(Ordering::LLVMAtomicOrderingRelease) {
+            self.build_before(access).fence(Ordering::LLVMAtomicOrderingRelease, scope);
         }
-        if is_load {
-            self.build_before(Instruction::new(call!(core::LLVMGetNextInstruction(access.raw())))).fence();
+        if (is_both || has(Ordering::LLVMAtomicOrderingAcquire)) && access.opcode() != Opcode::LLVMStore {
+            let next = Instruction::new(call!(core::LLVMGetNextInstruction(raw)));
+            self.build_before(next).fence(Ordering::LLVMAtomicOrderingAcquire, scope);
         }
     }
 }

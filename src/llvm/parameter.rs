@@ -9,7 +9,7 @@ use super::{Function, Instruction, Opcode, Type, Value};
 pub struct Parameter<'c> {
     /// A function, or an instruction that calls one.
     holder: Value<'c>,
-    /// From 1, as attributes are counted.
+    /// From 1, as attributes are counted. 0 is the result.
     number: u32,
 }
 
@@ -18,6 +18,10 @@ impl<'c> Function<'c> {
         (1..=call!(core::LLVMCountParams(self.raw())))
             .map(|number| Parameter { holder: self.value(), number })
             .collect()
+    }
+
+    pub fn declared_result(self) -> Parameter<'c> {
+        Parameter { holder: self.value(), number: 0 }
     }
 }
 
@@ -54,7 +58,16 @@ impl<'c> Parameter<'c> {
 
     /// What the pointer points to, if the callee gets a copy of it.
     pub fn copied_type(self) -> Option<Type<'c>> {
-        self.get("byval").map(|attribute| Type::new(call!(core::LLVMGetTypeAttributeValue(attribute))))
+        self.type_of("byval")
+    }
+
+    /// What the pointer points to, if the callee leaves its result there.
+    pub fn result_type(self) -> Option<Type<'c>> {
+        self.type_of("sret")
+    }
+
+    fn type_of(self, name: &str) -> Option<Type<'c>> {
+        self.get(name).map(|attribute| Type::new(call!(core::LLVMGetTypeAttributeValue(attribute))))
     }
 
     pub fn alignment(self) -> Option<u32> {

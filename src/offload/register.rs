@@ -12,8 +12,11 @@ use super::binary::{Binary, Model};
 use super::embedded::SECTION;
 use crate::store::process;
 use crate::sysroot::{self, CudaServer};
-use crate::target::Arch;
-use crate::{env, link};
+use crate::target::{Arch, Triple};
+use crate::env;
+use crate::formats::cubin;
+use crate::formats::elf::Elf;
+use crate::formats::stack::{DRIVERS_STACK, StackNeed};
 
 const SOURCE: &str = include_str!("../../recipes/offload/register.c");
 
@@ -24,7 +27,20 @@ pub struct Bundle {
     places: Vec<std::ops::Range<usize>>,
     /// An image calls the host, and its runtime does not listen.
     needs_server: bool,
+    /// The bytes that target regions on NVIDIA need beyond what the driver gives unasked, or 0.
+    stack: u64,
+    heap: u64,
 }
+
+/// The driver reserves the stack for every thread that the GPU can hold, and the program needs its memory for data.
+fn stack_for(image: &Elf) -> u64 {
+    const LEVELS_OF_RECURSION: u64 = 256;
+    let need = StackNeed::of(image);
+    let fits_anyway = need.is_bounded && need.known <= DRIVERS_STACK;
+    if fits_anyway { 0 } else { need.bytes((LEVELS_OF_RECURSION * need.level).clamp(16 << 10, 64 << 10)) }
+}
+
+const HEAP: u64 = 256 << 20;
 
 /// The toolkit that clang compiles CUDA with, by the search that it makes. Its runtime must be able to load the image.
 pub fn cuda_toolkit(job: &Job) -> Result<PathBuf> {
@@ -45,7 +61,7 @@ impl Bundle {
                 "the HIP code for {arch} uses a part of libc that calls the host, such as stdio, and HIP has no server for it"
             );
         }
-        if let Some((arch, _)) = images.iter().find(|(_, image)| model == Model::CUDA && link::has_constructors(image))
+        if let Some((arch, _)) = images.iter().find(|(_, image)| model == Model::CUDA && cubin::has_constructors(image))
         {
             bail!(
                 "the device code for {arch} has global constructors, which the CUDA runtime never runs\n\
@@ -61,7 +77,11 @@ impl Bundle {
                 Binary::new(model, strings.into(), Bytes::clone(image), "o").write(&mut bytes)
             })),
         }
-        Ok(Self { model, bytes, places, needs_server: caller.is_some() })
+        let cubins = images.iter().filter(|(arch, _)| arch.triple() == Triple::Nvptx);
+        let cubins: Vec<_> = cubins.filter_map(|(_, image)| Elf::parse(&image[..]).ok()).collect();
+        let stack = cubins.iter().map(stack_for).max().unwrap_or(0);
+        let heap = if cubins.iter().any(cubin::uses_heap) { HEAP } else { 0 };
+        Ok(Self { model, bytes, places, needs_server: caller.is_some(), stack, heap })
     }
 
     /// Compiles the object that holds and registers the bundle. Any server comes after it.
@@ -74,9 +94,10 @@ impl Bundle {
         let section = if job.options.relocatable { format!("{SECTION}.relocatable") } else { SECTION.to_owned() };
         let mut clang = Command::new(&job.llvm.clang);
         clang.current_dir(&job.scratch).args(job.options.host_triple.iter().map(|triple| format!("--target={triple}")));
-        clang.args(["--no-default-config", "-std=gnu23", "-O1", "-fPIC", "-c", "register.c"]);
+        clang.args(["--no-default-config", "-std=gnu17", "-w", "-O1", "-fPIC", "-c", "register.c"]);
         clang.args([format!("-DMODEL={}", self.model.0), format!("-DBUNDLE=\"{name}\""), format!("-DIMAGES={places}")]);
         clang.args([format!("-DSECTION=\"{section}\""), format!("-o{name}.o")]);
+        clang.args([format!("-DSTACK={}ul", self.stack), format!("-DHEAP={}ul", self.heap)]);
         clang.args(self.needs_server.then(|| format!("-D__cudaRegisterFatBinaryEnd={}", CudaServer::ENTRY)));
         for name in env::HOST_COMPILER_SETTINGS {
             clang.env_remove(name);

@@ -102,7 +102,10 @@ fn fit(image: &Binary, arch: &Arch) -> Option<impl Ord + Copy + use<>> {
     Triple::recognise(image.get("triple")).filter(|triple| *triple == arch.triple())?;
     let is_portable = !image.image.starts_with(&object::elf::ELFMAG);
     let closeness = match built_for(image) {
-        Some(built) if built.serves(arch) || is_portable && built.bitcode_serves(arch) => Some(specificity(&built)),
+        Some(built) if if is_portable { built.bitcode_serves(arch) } else { built.serves(arch) } => {
+            // Code for a narrower variant than the program's would tie it to fewer GPUs.
+            Some((specificity(&built).1 <= specificity(arch).1, specificity(&built)))
+        }
         None if is_portable && matches!(image.get("arch"), "" | "generic") => None,
         _ => return None,
     };
@@ -153,7 +156,7 @@ pub fn plans<'a>(units: &'a [Unit<'a>], asked: &[Arch]) -> Result<Vec<Plan<'a>>>
 /// Fails if a shared library or a partial link has kernels, but none for one of the GPUs that were `asked` for.
 pub fn check_linked(objects: &[FatObject], asked: &[Arch]) -> Result<()> {
     let shares_a_gpu = |built: &Arch, arch: &Arch| match (built.sm(), arch.sm()) {
-        (Some((one, _)), Some((other, _))) => one == other || built.serves(arch),
+        (Some(_), Some(_)) => built.serves(arch),
         _ => built.bitcode_serves(arch) || arch.bitcode_serves(built),
     };
     for object in objects.iter().filter(|object| object.is_root && object.embedded.has_entries) {
@@ -239,7 +242,7 @@ mod tests {
     #[test]
     fn the_closest_image_that_serves_is_taken() {
         let fat = "generic sm_80! sm_86 sm_90a! sm_100f! gfx9-generic gfx90a gfx90a:xnack+ gfx906:xnack-";
-        let expected = "sm_75=generic sm_80=sm_80 sm_89=sm_86 sm_90=sm_86 sm_90a=sm_90a sm_103=sm_86 sm_103a=sm_100f \
+        let expected = "sm_75=generic sm_80=sm_80 sm_89=sm_86 sm_87=sm_86 sm_90=sm_86 sm_90a=sm_90a sm_103=sm_86 sm_103a=sm_100f \
             gfx90a:xnack+=gfx90a:xnack+ gfx90a:xnack-=gfx90a gfx906=gfx9-generic gfx906:xnack-=gfx906:xnack-";
         for (arch, best) in expected.split(' ').filter_map(|pair| pair.split_once('=')) {
             assert_eq!(links(&[fat], arch).unwrap(), format!("{arch}: {best}"));

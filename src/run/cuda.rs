@@ -100,11 +100,10 @@ macro_rules! call {
     };
 }
 
-/// The first visible GPU, current on the thread that opened it.
+/// The first visible GPU.
 pub struct Gpu {
     api: Api,
     device: c_int,
-    context: Handle,
 }
 
 pub struct Module<'a> {
@@ -128,7 +127,7 @@ impl Gpu {
         // SAFETY: the driver's initialisers are meant to run in any process.
         let library = unsafe { Library::new("libcuda.so.1") }.context(NoGpu("no NVIDIA driver is installed"))?;
         let api = Api::resolve(Box::leak(Box::new(library))).context("the NVIDIA driver is too old")?;
-        let mut gpu = Self { api, device: 0, context: null_mut() };
+        let mut gpu = Self { api, device: 0 };
         // SAFETY: it takes only flags.
         match unsafe { (gpu.api.cuInit)(0) } {
             NO_DEVICE => bail!(NoGpu("the NVIDIA driver finds no GPU")),
@@ -137,26 +136,21 @@ impl Gpu {
             }
             status => gpu.check(status).context("the NVIDIA driver cannot start")?,
         }
-        let (mut device, mut context) = (0, null_mut());
+        let mut device = 0;
         call!(gpu, cuDeviceGet(&mut device, 0)).context("the NVIDIA driver finds no GPU")?;
-        call!(gpu, cuDevicePrimaryCtxRetain(&mut context, device)).context("cannot open the GPU")?;
-        (gpu.device, gpu.context) = (device, context);
-        call!(gpu, cuCtxSetCurrent(gpu.context))?;
+        gpu.device = device;
         Ok(gpu)
+    }
+
+    /// Makes a context, which takes hundreds of megabytes, and makes it this thread's. All that uses memory needs it.
+    pub(super) fn enter(&self) -> Result<()> {
+        let mut context = null_mut();
+        call!(self, cuDevicePrimaryCtxRetain(&mut context, self.device)).context("cannot open the GPU")?;
+        call!(self, cuCtxSetCurrent(context))
     }
 
     pub fn arch(&self) -> Result<Arch> {
         format!("sm_{}{}", self.attribute(COMPUTE_CAPABILITY_MAJOR)?, self.attribute(COMPUTE_CAPABILITY_MINOR)?).parse()
-    }
-
-    /// Machine code runs on later GPUs of the same major version, unless it is for an `a` variant.
-    pub fn runs(&self, arch: &Arch) -> Result<bool> {
-        let own = self.arch()?;
-        Ok(match (arch.sm(), own.sm()) {
-            (Some((built, "a")), Some((own, _))) => built == own,
-            (Some((built, _)), Some((own, _))) => built / 10 == own / 10 && built <= own,
-            _ => false,
-        })
     }
 
     pub fn name(&self) -> Result<String> {

@@ -3,7 +3,10 @@
 use anyhow::{Error, anyhow};
 
 use super::cuda::DriverError;
-use super::{Gpu, Image, Memory};
+use super::memory::Memory;
+use super::{Gpu, Image};
+use crate::env;
+use crate::toolchain::CUDA_MAJORS;
 
 const ILLEGAL_ADDRESS: i32 = 700;
 const LAUNCH_OUT_OF_RESOURCES: i32 = 701;
@@ -12,10 +15,15 @@ const LAUNCH_FAILED: i32 = 719;
 
 /// For an image that the driver would not load.
 pub fn refusal(error: Error, gpu: &Gpu, image: &Image) -> Error {
-    match (gpu.runs(&image.arch), gpu.arch()) {
-        (Ok(false), Ok(own)) => {
+    match (gpu.arch(), gpu.driver_version()) {
+        (Ok(own), _) if !image.arch.serves(&own) => {
             anyhow!("the program is for {}, but this GPU is {own}\nhint: build it with -march={own}", image.arch)
         }
+        (_, Ok((major, minor))) if major < CUDA_MAJORS.default && CUDA_MAJORS.all.contains(&major) => anyhow!(
+            "{error:#}\n  the driver is for CUDA {major}.{minor}, and cannot load what a newer CUDA makes\n\
+             hint: build the program again after `gpuroot install --cuda {major}`, or with {}={major}",
+            env::CUDA
+        ),
         _ => anyhow!("{error:#}\nhint: `gpuroot doctor` checks the driver against the toolchain"),
     }
 }
@@ -28,9 +36,10 @@ pub fn fault(error: Error, image: &Image, Memory { stack, heap }: Memory) -> Err
         Some(LAUNCH_OUT_OF_RESOURCES) => hints.push("use fewer --threads and more --blocks".to_owned()),
         Some(HARDWARE_STACK_ERROR) => hints.push(format!("the stack overflowed or was overwritten: {more_stack}")),
         Some(ILLEGAL_ADDRESS | LAUNCH_FAILED) => {
-            hints.push(format!("a stack overflow looks like this: {more_stack}"));
+            let may_overflow = !image.stack.is_bounded || stack < image.stack.known;
+            hints.extend(may_overflow.then(|| format!("a stack overflow looks like this: {more_stack}")));
             let more_heap = format!("the heap had {}; try --heap {}", size(heap), size(heap.saturating_mul(2)));
-            hints.extend(image.uses_heap.then(|| format!("so does a null pointer from malloc: {more_heap}")));
+            hints.extend(image.uses_heap.then(|| format!("a null pointer from malloc looks like this: {more_heap}")));
         }
         _ => {}
     }

@@ -7,7 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use object::read::elf::FileHeader;
 use object::{Object, ObjectSection, ObjectSymbol, elf};
 
-use crate::link::inputs::elf::{Elf, cubin_arch};
+use crate::formats::cubin;
+use crate::formats::elf::Elf;
+use crate::formats::stack::StackNeed;
 use crate::target::Arch;
 
 pub struct Image {
@@ -15,6 +17,7 @@ pub struct Image {
     pub(super) arch: Arch,
     /// It calls the driver's `malloc`.
     pub(super) uses_heap: bool,
+    pub(super) stack: StackNeed,
     /// The globals that each point to a constructor, lowest priority number first.
     pub(super) constructors: Vec<CString>,
     /// Likewise; the start-up code runs them from last to first.
@@ -48,10 +51,8 @@ impl Image {
         );
         let constructors = by_priority(&names, "__init_array_object_")?;
         let destructors = by_priority(&names, "__fini_array_object_")?;
-        let arch = cubin_arch(&file)?;
-        let mut imports = file.symbols().filter(|symbol| symbol.is_undefined());
-        let uses_heap = imports.any(|symbol| symbol.name().is_ok_and(|name| name.ends_with("malloc")));
-        Ok(Self { bytes, arch, uses_heap, constructors, destructors })
+        let (arch, uses_heap, stack) = (cubin::arch(&file)?, cubin::uses_heap(&file), StackNeed::of(&file));
+        Ok(Self { bytes, arch, uses_heap, stack, constructors, destructors })
     }
 }
 

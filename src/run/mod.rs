@@ -3,6 +3,7 @@
 mod cuda;
 mod explain;
 mod image;
+mod memory;
 mod rpc;
 
 use std::ffi::{CStr, CString, OsString};
@@ -11,14 +12,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use cuda::{Argument, Kernel, Limit, Module};
+use cuda::{Argument, Kernel, Module};
 pub use cuda::{Gpu, NoGpu};
 pub use image::Image;
+use memory::Share;
 use rpc::Server;
-
-/// The defaults, where the GPU has the memory for them.
-const AMPLE_STACK: u64 = 64 << 10;
-const AMPLE_HEAP: u64 = 4 << 30;
 
 /// The grid that `main` runs on, and its memory in bytes.
 #[derive(Clone, Copy, Debug)]
@@ -29,20 +27,15 @@ pub struct Launch {
     pub heap: Option<u64>,
 }
 
-/// The bytes that the program got.
-#[derive(Clone, Copy)]
-struct Memory {
-    stack: u64,
-    heap: u64,
-}
-
 /// Runs the program with `args`, its own name first, and this process's environment. Returns `main`'s result.
 ///
 /// If the program calls `exit` or `abort`, so does this process. End it through [`leave`] in any case.
 pub fn execute(gpu: &Gpu, image: &Image, rpc_server: &Path, launch: Launch, args: Vec<OsString>) -> Result<i32> {
     // SAFETY: restoring a signal's default action has no precondition. C programs expect it, and Rust turns it off.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-    let memory = set_limits(gpu, launch)?;
+    let mut share = Share::wait_for_turn();
+    gpu.enter()?;
+    let memory = share.reserve(gpu, image, launch)?;
     // A driver that loads lazily refuses an image only when it is asked for a kernel.
     let refused = |error| explain::refusal(error, gpu, image);
     let module = gpu.load(image.bytes()).map_err(refused)?;
@@ -59,6 +52,7 @@ pub fn execute(gpu: &Gpu, image: &Image, rpc_server: &Path, launch: Launch, args
     let count = Argument::Int(args.len() as i32);
     let [argv, envp] = [string_vector(gpu, args)?, string_vector(gpu, environment.collect())?].map(Argument::Address);
     let status = gpu.allocate(&0i32.to_ne_bytes())?;
+    share.end_turn();
     let run = |kernel: &Kernel, blocks, threads, arguments: &[Argument]| {
         server
             .serve_during(|| kernel.run(blocks, threads, arguments))
@@ -80,21 +74,6 @@ pub fn leave(status: i32, last_words: impl FnOnce()) -> ! {
     last_words();
     // SAFETY: `_exit` has no precondition.
     unsafe { libc::_exit(status) }
-}
-
-/// The driver's own limits, a 1 KiB stack and an 8 MiB heap, crash ordinary programs.
-fn set_limits(gpu: &Gpu, launch: Launch) -> Result<Memory> {
-    let (stack, heap) = default_limits(gpu.free_memory()?, gpu.resident_threads()?);
-    let (stack, heap) = (launch.stack.unwrap_or(stack), launch.heap.unwrap_or(heap));
-    gpu.set_limit(Limit::Stack, stack).with_context(|| format!("cannot give each thread {stack} bytes of stack"))?;
-    gpu.set_limit(Limit::Heap, heap).with_context(|| format!("cannot set aside {heap} bytes of heap"))?;
-    Ok(Memory { stack, heap })
-}
-
-/// The driver reserves a stack for every thread that the GPU can hold, however few run.
-fn default_limits(free: u64, resident_threads: u64) -> (u64, u64) {
-    let stack = free / 2 / resident_threads.max(1) / 1024 * 1024;
-    (stack.clamp(1024, AMPLE_STACK), (free / 4).min(AMPLE_HEAP))
 }
 
 /// Gathers the function pointers in the named globals into the array that the start-up code walks.
@@ -122,15 +101,4 @@ fn string_vector(gpu: &Gpu, strings: Vec<OsString>) -> Result<u64> {
     let base = gpu.allocate(&text)?;
     let pointers = offsets.iter().map(|offset| base + offset).chain([0]);
     gpu.allocate(&pointers.flat_map(u64::to_ne_bytes).collect::<Vec<u8>>())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn default_limits_fit_the_free_memory() {
-        assert_eq!(default_limits(139 << 30, 132 * 2048), (64 << 10, 4 << 30));
-        assert_eq!(default_limits(4 << 30, 40 * 1024), (51 << 10, 1 << 30));
-    }
 }

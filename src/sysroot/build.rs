@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rayon::iter::{ParallelBridge, ParallelIterator};
-use serde_json::json;
 
 use super::compile::{Compiler, Member};
 use super::definition::Definition;
+use super::patches::{self, Patches};
 use super::plan::{Plan, SUPPORT, Unit};
 use super::prefix::Staging;
 use super::recipe::{LibraryChanges, Recipe, Texts};
@@ -16,7 +16,7 @@ use super::{Component, Prefix, headers, import};
 use crate::llvm;
 use crate::store::{self, process, progress};
 use crate::target::Triple;
-use crate::toolchain::{self, Llvm, Settings};
+use crate::toolchain::{self, LibraryPin, Llvm, Settings};
 
 /// LLVM recurses deeply.
 const STACK_BYTES: usize = 64 << 20;
@@ -34,10 +34,11 @@ impl Job<'_> {
     pub fn run(&self) -> Result<()> {
         let texts = Texts::of(self.llvm.major)?;
         let own_lists = import::kept(self.settings)?;
-        let mut recipe = Recipe::parse(&texts, own_lists.as_deref())?;
-        if own_lists.is_some() {
-            import::drop_unfit_mends(&mut recipe, self.sources, &texts)?;
-        }
+        let recipe = Recipe::parse(&texts, own_lists.as_deref())?;
+        let libraries = texts.libraries()?;
+        let mut patches = Patches::of(&texts, |file| !libraries.iter().any(|pin| is_in(file, pin)))?;
+        patches.may_miss = own_lists.is_some();
+        let patched = patches.apply(self.sources)?;
         let mut plan = Plan::new(&recipe, self.triple)?;
         plan.units.retain(|unit| self.builds(unit.changes.component));
 
@@ -48,9 +49,9 @@ impl Job<'_> {
             sources: self.sources,
             work: &self.staging.work,
             functions: &plan.functions,
-            overlay: self.write_mended_sources(&recipe, &texts)?,
+            overlay: patches::overlay(&patched, self.sources, &self.staging.work)?,
             libc_headers: self.write_libc_headers(&recipe, &texts, &plan)?,
-            libcxx_headers: self.write_libcxx_headers(&recipe)?,
+            libcxx_headers: self.write_libcxx_headers(&recipe, &patched)?,
         };
         for (name, text) in texts.folder(SUPPORT) {
             store::write_atomic(&self.staging.work.join(SUPPORT).join(name), text)?;
@@ -97,6 +98,9 @@ impl Job<'_> {
         for pin in texts.libraries()?.iter().filter(|_| self.builds(Component::Libc)) {
             let sources = toolchain::library_sources(self.settings, pin)?;
             headers::copy_tree(&sources, &self.staging.work.join(&pin.name))?;
+            for (file, text) in Patches::of(texts, |file| is_in(file, pin))?.apply(&self.staging.work)? {
+                fs_err::write(self.staging.work.join(file), text)?;
+            }
             self.install_licence(Component::Libc, &sources.join("COPYRIGHT"), &pin.name)?;
         }
         Ok(())
@@ -116,7 +120,7 @@ impl Job<'_> {
         Ok(dir)
     }
 
-    fn write_libcxx_headers(&self, recipe: &Recipe) -> Result<[PathBuf; 2]> {
+    fn write_libcxx_headers(&self, recipe: &Recipe, patched: &[(&str, String)]) -> Result<[PathBuf; 2]> {
         let configured = self.home_of(Component::Libcxx).include_dir(self.triple).join("c++/v1");
         let shared = self.home_of(Component::Libcxx).cxx_include_dir();
         if self.builds(Component::Libcxx) {
@@ -125,31 +129,13 @@ impl Job<'_> {
             values.extend(recipe.changes.config_site.clone());
             headers::configure(&template, &values, &configured.join("__config_site"))?;
             headers::write_libcxx(self.sources, &shared)?;
-            for (file, mends) in &recipe.changes.mends {
+            for (file, text) in patched {
                 if let Some(header) = file.strip_prefix("libcxx/include/") {
-                    store::write_atomic(&shared.join(header), mended(&self.sources.join(file), mends)?)?;
+                    store::write_atomic(&shared.join(header), text)?;
                 }
             }
         }
         Ok([configured, shared])
-    }
-
-    /// Returns a file that tells clang to read these copies in place of the originals, which are never changed.
-    fn write_mended_sources(&self, recipe: &Recipe, texts: &Texts) -> Result<PathBuf> {
-        let (libraries, mut roots) = (texts.libraries()?, Vec::new());
-        for (file, mends) in &recipe.changes.mends {
-            if !libraries.iter().any(|pin| Path::new(file).starts_with(&pin.name)) {
-                let (original, copy) = (self.sources.join(file), self.staging.work.join("mended").join(file));
-                store::write_atomic(&copy, mended(&original, mends)?)?;
-                roots.push(json!({ "type": "file", "name": original.to_str(), "external-contents": copy.to_str() }));
-            } else if self.builds(Component::Libc) {
-                let copy = self.staging.work.join(file);
-                fs_err::write(&copy, mended(&copy, mends)?)?;
-            }
-        }
-        let overlay = self.staging.work.join("overlay.json");
-        fs_err::write(&overlay, json!({ "version": 0, "use-external-names": false, "roots": roots }).to_string())?;
-        Ok(overlay)
     }
 
     fn write_licences(&self) -> Result<()> {
@@ -214,11 +200,6 @@ impl Job<'_> {
     }
 }
 
-/// The file's text, with each fault replaced by its mend.
-fn mended(file: &Path, mends: &[(String, String)]) -> Result<String> {
-    mends.iter().try_fold(fs_err::read_to_string(file)?, |text, (fault, mend)| {
-        let is_as_expected = text.matches(fault).count() == 1;
-        ensure!(is_as_expected, "{} is not as the recipe expects: it should hold `{fault}` once", file.display());
-        Ok(text.replace(fault, mend))
-    })
+fn is_in(file: &str, library: &LibraryPin) -> bool {
+    Path::new(file).starts_with(&library.name)
 }

@@ -13,6 +13,9 @@ use crate::llvm::{Context, Linkage, Machine, Module, class_arguments};
 use crate::target::Triple;
 use crate::toolchain::Llvm;
 
+/// How `support/per_thread.h` marks a `thread_local` variable, where clang refuses the keyword.
+const PER_THREAD: &str = ".tbss";
+
 /// One file of an archive.
 pub struct Member {
     pub file: String,
@@ -37,7 +40,7 @@ pub struct Compiler<'a> {
     pub work: &'a Path,
     /// libc's public functions.
     pub functions: &'a BTreeSet<&'a str>,
-    /// Puts mended copies in the place of some sources.
+    /// Puts patched copies in the place of some sources.
     pub overlay: PathBuf,
     pub libc_headers: PathBuf,
     pub libcxx_headers: [PathBuf; 2],
@@ -52,6 +55,10 @@ impl Compiler<'_> {
         let context = Context::default();
         let module = context.parse(&bitcode)?;
         self.use_public_names(&module);
+        for variable in module.variables().into_iter().filter(|variable| variable.section() == PER_THREAD) {
+            variable.set_section("");
+            variable.set_thread_local(true);
+        }
         if self.triple == Triple::Nvptx && unit.changes.object.is_none() {
             class_arguments::pass_by_address(&module);
         }

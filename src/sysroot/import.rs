@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::definition::Definition;
-use super::recipe::{Files, Group, Imported, ImportedLibrary, Recipe, Texts, Words};
+use super::recipe::{Files, Group, Imported, ImportedLibrary, Words};
 use crate::store::{self, process, progress};
 use crate::target::Triple;
 use crate::toolchain::{Llvm, Settings};
@@ -78,21 +78,6 @@ pub(super) fn kept(settings: &Settings) -> Result<Option<String>> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         lists => Ok(lists?),
     }
-}
-
-/// A user's tree may have mended or moved what the recipe mends in the release.
-pub(super) fn drop_unfit_mends(recipe: &mut Recipe, sources: &Path, texts: &Texts) -> Result<()> {
-    let libraries = texts.libraries()?;
-    recipe.changes.mends.retain(|file, mends| {
-        let text = std::fs::read_to_string(sources.join(file)).unwrap_or_default();
-        let fits = libraries.iter().any(|pin| Path::new(file).starts_with(&pin.name))
-            || mends.iter().all(|(fault, _)| text.matches(fault).count() == 1);
-        if !fits {
-            progress::warn(format_args!("{file} differs from the release's, so the recipe's mend of it is left out"));
-        }
-        fits
-    });
-    Ok(())
 }
 
 fn kept_file(settings: &Settings) -> Result<Option<PathBuf>> {

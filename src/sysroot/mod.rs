@@ -11,7 +11,9 @@ pub mod import;
 mod launcher;
 mod members;
 mod offload;
+mod patches;
 pub mod plan;
+mod plugin;
 mod prefix;
 pub mod recipe;
 mod rpc;
@@ -23,6 +25,7 @@ use anyhow::{Context, Result};
 
 pub use component::Component;
 pub use offload::{HOST_COMPONENT, HostRuntime, host_offload, present_host_offload};
+pub use plugin::clang_plugin;
 pub use prefix::{Prefix, prefixes_dir, recipe_texts};
 pub use rpc::{CudaServer, cuda_server, rpc_server};
 

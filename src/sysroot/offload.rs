@@ -11,6 +11,8 @@ use rayon::iter::{ParallelBridge, ParallelIterator};
 use regex_lite::Regex;
 use serde::Deserialize;
 
+use super::patches::{self, Patches};
+use super::recipe::Texts;
 use crate::env;
 use crate::store::{self, process, progress};
 use crate::toolchain::{self, Llvm, Settings};
@@ -57,8 +59,6 @@ struct Recipe {
     unit: Vec<Unit>,
     /// Within llvm-project's `llvm/include`.
     headers: Vec<String>,
-    /// By file within llvm-project's `offload`.
-    mends: BTreeMap<String, Vec<(String, String)>>,
     files: BTreeMap<String, String>,
     /// What a major version adds.
     llvm: BTreeMap<u32, Recipe>,
@@ -67,11 +67,11 @@ struct Recipe {
 impl Recipe {
     fn of(major: u32) -> Result<Self> {
         let mut shared: Self = toml::from_str(RECIPE)?;
-        let Self { flags, table, unit, headers, mends, files, .. } = shared.llvm.remove(&major).unwrap_or_default();
+        let Self { flags, table, unit, headers, files, .. } = shared.llvm.remove(&major).unwrap_or_default();
         shared.flags.extend(flags);
         shared.table.extend(table);
         shared.unit.extend(unit);
-        Ok(Self { headers, mends, files, ..shared })
+        Ok(Self { headers, files, ..shared })
     }
 }
 
@@ -103,7 +103,8 @@ pub fn host_offload(settings: &Settings, llvm: &Llvm) -> Result<HostRuntime> {
         progress::status("Building the host's OpenMP runtime");
         fs_err::create_dir(&work)?;
         toolchain::offload_packages(llvm.major).unpack_into(&work, settings)?;
-        let job = Job { llvm, recipe: Recipe::of(llvm.major)?, sources: &sources, work: &work };
+        let overlay = host_patches(settings, llvm)?.apply(&sources).and_then(|all| patches::overlay(&all, &sources, &work))?;
+        let job = Job { llvm, recipe: Recipe::of(llvm.major)?, sources: &sources, work: &work, overlay };
         job.build().and_then(|()| job.install(staging)).context("cannot build the host's OpenMP runtime")?;
         progress::status(format_args!("Built {HOST_COMPONENT} in {:.1} s", started.elapsed().as_secs_f32()));
         Ok(fs_err::remove_dir_all(work)?)
@@ -120,8 +121,17 @@ pub fn present_host_offload(settings: &Settings, llvm: &Llvm) -> Result<Option<H
 /// Where our own runtime is, or will be.
 pub(super) fn host_offload_dir(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
     let inputs = [toolchain::offload_packages(llvm.major).id(HOST_COMPONENT), toolchain::sources_id(settings)?];
-    let key = store::key(TEXTS.into_iter().chain(inputs.iter().map(String::as_str)));
+    let patches = host_patches(settings, llvm)?;
+    let key = store::key(inputs.iter().map(String::as_str).chain(TEXTS).chain(patches.texts().map(|text| -> &str { text })));
     Ok(toolchain::installs_dir(&settings.home).join(format!("{HOST_COMPONENT}-{}-{}", llvm.major, &key[..8])))
+}
+
+/// The patches of what runs on the host.
+pub(super) fn host_patches(settings: &Settings, llvm: &Llvm) -> Result<Patches> {
+    let is_for_host = |file: &str| file.starts_with("offload/") || file.starts_with(patches::RPC);
+    let mut patches = Patches::of(&Texts::of(llvm.major)?, is_for_host)?;
+    patches.may_miss = settings.source.is_some();
+    Ok(patches)
 }
 
 fn adopted(llvm: &Llvm) -> Option<HostRuntime> {
@@ -137,7 +147,7 @@ fn adopted(llvm: &Llvm) -> Option<HostRuntime> {
 pub(super) fn host_clang(llvm: &Llvm, dir: &Path) -> Command {
     let mut clang = Command::new(&llvm.clang);
     clang.current_dir(dir).args(["--driver-mode=g++", "--no-default-config", "-Qunused-arguments"]);
-    clang.arg(OsString::from_iter(["--ld-path=".as_ref(), llvm.lld.as_os_str()]));
+    clang.args(llvm.lld.exists().then(|| OsString::from_iter(["--ld-path=".as_ref(), llvm.lld.as_os_str()])));
     for name in env::HOST_COMPILER_SETTINGS {
         clang.env_remove(name);
     }
@@ -149,6 +159,7 @@ struct Job<'a> {
     recipe: Recipe,
     sources: &'a Path,
     work: &'a Path,
+    overlay: PathBuf,
 }
 
 impl Job<'_> {
@@ -194,11 +205,6 @@ impl Job<'_> {
                 &fs_err::read_to_string(self.sources.join("llvm/include").join(header))?,
             )?;
         }
-        // A unit looks beside itself first, so it finds these copies.
-        for (file, mends) in &self.recipe.mends {
-            let original = fs_err::read_to_string(self.sources.join("offload").join(file))?;
-            write(file, &mends.iter().fold(original, |text, (from, to)| text.replace(from, to)))?;
-        }
         self.recipe.files.iter().try_for_each(|(file, text)| write(file, text))?;
         write("no_jit.cpp", NO_JIT)
     }
@@ -208,7 +214,7 @@ impl Job<'_> {
         let text: String = parts.iter().map(|part| format!("#include \"{part}\"\n")).collect();
         fs_err::write(self.work.join(file), text)?;
         let mut clang = self.clang(&self.recipe.flags);
-        clang.arg(file);
+        clang.arg("-ivfsoverlay").arg(&self.overlay).arg(file);
         Ok(clang)
     }
 

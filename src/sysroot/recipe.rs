@@ -19,14 +19,15 @@ const SHARED: &str = "sysroot";
 
 /// The embedded files for one LLVM major.
 pub struct Texts {
-    /// The shared folder, then the version's own.
-    layers: [&'static Dir<'static>; 2],
+    /// The shared folder, then the version's own. Then the same for patches.
+    layers: [&'static Dir<'static>; 4],
 }
 
 impl Texts {
     pub fn of(major: u32) -> Result<Self> {
         let layer = |name: &str| RECIPES.get_dir(name).with_context(|| format!("there is no recipe for LLVM {major}"));
-        Ok(Self { layers: [layer(SHARED)?, layer(&format!("llvm-{major}"))?] })
+        let own = format!("llvm-{major}");
+        Ok(Self { layers: [layer(SHARED)?, layer(&own)?, layer("patches/all")?, layer(&format!("patches/{own}"))?] })
     }
 
     /// Every file's name and text.
@@ -43,6 +44,10 @@ impl Texts {
     pub fn libraries(&self) -> Result<Vec<LibraryPin>> {
         let lists = self.named("libraries.toml").map(toml::from_str::<BTreeMap<String, Vec<LibraryPin>>>);
         Ok(lists.collect::<Result<Vec<_>, _>>()?.into_iter().flat_map(BTreeMap::into_values).flatten().collect())
+    }
+
+    pub fn patches(&self) -> impl Iterator<Item = (&'static Path, &'static str)> {
+        self.files().filter(|(path, _)| path.extension() == Some("patch".as_ref()))
     }
 
     fn named(&self, name: &str) -> impl Iterator<Item = &'static str> {
@@ -197,8 +202,6 @@ pub struct Changes {
     pub copies: BTreeMap<String, String>,
     /// Replaces upstream's values.
     pub config_site: BTreeMap<String, String>,
-    /// By file: pairs of a text and its replacement.
-    pub mends: BTreeMap<String, Vec<(String, String)>>,
     pub library: BTreeMap<String, LibraryChanges>,
 }
 

@@ -7,11 +7,14 @@ use anyhow::{Context, Result};
 use object::{Object, ObjectSymbol};
 
 use super::Prefix;
-use super::offload::host_clang;
+use super::offload::{host_clang, host_patches};
+use super::patches;
+use crate::store::interrupt::Scratch;
 use crate::store::{self, process, progress};
 use crate::toolchain::{self, Llvm, Settings};
 
 const SERVER: (&str, &str) = ("rpc_server.cpp", include_str!("../../recipes/rpc_server.cpp"));
+const INPUT: (&str, &str) = ("patient_input.h", include_str!("../../recipes/patient_input.h"));
 const CUDA_SERVER: (&str, &str) = ("cuda_server.cpp", include_str!("../../recipes/cuda_server.cpp"));
 
 /// The server for a program that uses the CUDA runtime, in two forms.
@@ -35,7 +38,7 @@ impl CudaServer {
 /// The library that `run` loads.
 pub fn rpc_server(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
     const LIBRARY: &str = "libgpuroot-rpc.so";
-    let dir = built(settings, llvm, &[SERVER], |mut clang, _| {
+    let dir = built(settings, llvm, &[SERVER, INPUT], |mut clang, _| {
         process::output(clang.args(["-shared", "-nostdlib++", "-Wl,-z,defs", SERVER.0, "-o", LIBRARY])).map(drop)
     })?;
     Ok(dir.join(LIBRARY))
@@ -43,7 +46,7 @@ pub fn rpc_server(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
 
 pub fn cuda_server(settings: &Settings, llvm: &Llvm) -> Result<CudaServer> {
     let (assembly, object) = ("cuda_server.s", "cuda_server.o");
-    let dir = built(settings, llvm, &[SERVER, CUDA_SERVER], |mut clang, dir| {
+    let dir = built(settings, llvm, &[SERVER, INPUT, CUDA_SERVER], |mut clang, dir| {
         clang.args(["-S", "-fno-integrated-as", "-fno-verbose-asm", "-fno-ident", CUDA_SERVER.0, "-o-"]);
         // The labels must not clash with those of the file that includes this.
         let text = process::stdout(&mut clang)?.replace(".L", ".Lgpuroot");
@@ -74,7 +77,10 @@ fn built(
             files.iter().try_for_each(|(name, text)| fs_err::write(staging.join(name), text))?;
             let mut clang = host_clang(llvm, staging);
             clang.args(["-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden", "-nostdinc++", "-fno-exceptions"]);
-            clang.args(["-fno-rtti", "-fno-sized-deallocation", "-I"]).arg(sources.join("libc"));
+            clang.args(["-fno-rtti", "-fno-sized-deallocation", "-fno-access-control", "-I"]).arg(sources.join("libc"));
+            let work = Scratch::new()?;
+            let overlay = patches::overlay(&host_patches(settings, llvm)?.apply(&sources)?, &sources, work.path())?;
+            clang.arg("-ivfsoverlay").arg(overlay);
             build(clang, staging).context("cannot build the RPC server")
         })?;
     }

@@ -61,6 +61,7 @@ void __cxa_finalize(void *library) {
   while (__gpuroot_run_destructors());
 }
 
+// A program with thread_local objects gets the one in thread_exit.cpp.
 [[gnu::weak]] void __cxa_thread_finalize() {}
 
 void exit(int status) noexcept {

@@ -10,15 +10,15 @@
 #include <time.h>
 #include <unistd.h>
 
-// Lets the first thread fill `value` by `ask`. The barrier holds the rest of an AMD wave until it has.
+// Lets the first thread fill `value` by `ask`. The barrier holds lanes in lockstep until it has.
 [[gnu::always_inline]] static int64_t ask_once(uint64_t *guard, int64_t *value, int64_t (*ask)(void)) {
+  const uint64_t lanes = __gpu_lane_mask();
   if (__atomic_load_n(guard, __ATOMIC_ACQUIRE) != ONCE_DONE && once_begin(guard)) {
     *value = ask();
     once_end(guard, true);
   }
-#ifdef __AMDGPU__
-  __builtin_amdgcn_wave_barrier();
-#endif
+  if (lanes_are_in_lockstep())
+    __gpu_sync_lane(lanes);
   return __atomic_load_n(value, __ATOMIC_ACQUIRE);
 }
 

@@ -11,6 +11,7 @@ use tabwriter::TabWriter;
 use crate::link::legalise::names;
 use crate::link::object::demangle;
 use crate::link::resolve::Resolver;
+use crate::target::driver_names;
 
 pub fn of(resolver: &Resolver, image: Option<&[u8]>) -> Result<Vec<u8>> {
     let mut map = TabWriter::new(Vec::new());
@@ -40,7 +41,7 @@ fn write_symbols(map: &mut impl Write, resolver: &Resolver, image: &object::File
     symbols.sort_by_key(|symbol| (Reverse(symbol.size()), symbol.name_bytes().ok()));
     writeln!(map, "\nBytes\tKind\tObject\tSymbol")?;
     for symbol in symbols {
-        let name = symbol.name()?;
+        let name = symbol.name().map(|name| driver_names::original(name).unwrap_or(name))?;
         // A local that units share has this at its end.
         let source = sources.get(name).or_else(|| sources.get(name.strip_suffix('$')?));
         let (name, object) = source.map_or((name, "-"), |(name, object)| (name, &object.name));

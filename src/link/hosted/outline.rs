@@ -21,9 +21,8 @@ pub fn cut_long_functions(module: &Module) {
 }
 
 fn can_be_cut(function: Function) -> bool {
-    let entry = function.entry();
     let is_tied_to_frame = |instruction: Instruction| match instruction.opcode() {
-        Opcode::LLVMAlloca => instruction.block() != entry || instruction.operands()[0].as_constant().is_none(),
+        Opcode::LLVMAlloca => instruction.is_dynamic_alloca(),
         Opcode::LLVMInvoke | Opcode::LLVMCallBr => true,
         _ => instruction.ty().shape() == Shape::Other || instruction.as_call().is_some_and(|call| call.must_be_tail()),
     };

@@ -69,7 +69,8 @@ impl<'a> Table<'a> {
         const DAMAGED: &str = "the bitcode is truncated or damaged";
         let blocks = bitstream::blocks(file).context(DAMAGED)?;
         let find = |wanted| blocks.iter().find(|(id, _)| *id == wanted).map(|(_, block)| block);
-        ensure!(find(MODULE_BLOCK).is_some() && find(STRTAB_BLOCK).is_some(), DAMAGED);
+        // Bitcode from before LLVM 5, such as NVIDIA's libdevice, has no table of strings.
+        ensure!(find(MODULE_BLOCK).is_some(), DAMAGED);
         let blob = |id| find(id)?.blob();
         Ok(blob(SYMTAB_BLOCK).zip(blob(STRTAB_BLOCK)).map(|(words, strings)| Self { words, strings }))
     }

@@ -13,6 +13,7 @@ use bytes::Bytes;
 pub use files::{File, Member, read_files, read_runtime};
 
 use super::object::{Format, Object, Origin};
+use crate::formats;
 use crate::target::Arch;
 use crate::toolchain::Llvm;
 
@@ -35,7 +36,7 @@ impl Kind {
             _ if bytes.starts_with(bitcode::MAGIC) => Self::Bitcode,
             _ if archive::is_archive(bytes) => Self::Archive,
             _ if !bytes.starts_with(&object::elf::ELFMAG) => Self::Other,
-            _ if elf::machine(bytes) == Some(elf::CUDA) => Self::Cubin,
+            _ if formats::elf::machine(bytes) == Some(formats::elf::CUDA) => Self::Cubin,
             _ => Self::Elf,
         }
     }

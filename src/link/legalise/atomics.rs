@@ -1,6 +1,6 @@
-//! Atomic operations that the back ends refuse.
+//! Atomic operations that the back ends refuse, or weaken.
 
-use crate::llvm::{AtomicOperation, Builder, Instruction, Module, Opcode, Type, Value};
+use crate::llvm::{self, AtomicOperation, Builder, Instruction, Module, Opcode, Type, Value};
 use crate::target::Arch;
 
 /// `memory_order_seq_cst`. The builtins take a lock whatever the order.
@@ -63,10 +63,34 @@ pub fn remove_signal_fences(module: &Module) {
     instructions.filter(|instruction| instruction.is_signal_fence()).for_each(Instruction::erase);
 }
 
-/// Before sm_70, PTX has no load that acquires and no store that releases.
+/// Before sm_70, PTX has no load that acquires and no store that releases. LLVM 22 drops the order of every update, but
+/// for a compare-and-swap from sm_70.
 pub fn order_by_fences(module: &Module, arch: &Arch) {
-    if arch.sm().is_some_and(|(number, _)| number < 70) {
-        let instructions = module.functions().into_iter().flat_map(|function| function.instructions());
-        instructions.for_each(|instruction| module.order_by_fences(instruction));
+    let (is_old_gpu, is_old_llvm) = (arch.sm().is_some_and(|(number, _)| number < 70), llvm::major() < 23);
+    let loses_order = |instruction: &Instruction| match instruction.opcode() {
+        Opcode::LLVMLoad | Opcode::LLVMStore => is_old_gpu && instruction.is_atomic(),
+        Opcode::LLVMAtomicCmpXchg => is_old_gpu && is_old_llvm,
+        Opcode::LLVMAtomicRMW => is_old_llvm,
+        _ => false,
+    };
+    let instructions = module.functions().into_iter().flat_map(|function| function.instructions());
+    instructions.filter(loses_order).for_each(|instruction| module.order_by_fences(instruction));
+}
+
+/// LLVM 22 writes an update without its scope, which PTX takes for the GPU's. It gets the system's, which holds every
+/// other. There are no scopes before sm_60.
+pub fn restore_scopes(ptx: String, arch: &Arch) -> String {
+    if llvm::major() >= 23 || arch.sm().is_some_and(|(number, _)| number < 60) || !ptx.contains("\tatom.") {
+        return ptx;
     }
+    let (mut restored, mut is_users) = (String::with_capacity(ptx.len()), false);
+    for line in ptx.split_inclusive('\n') {
+        is_users = line.contains("// begin inline asm") || is_users && !line.contains("// end inline asm");
+        let lacks_scope = |rest: &&str| !["cta.", "cluster.", "gpu.", "sys.", "shared"].iter().any(|word| rest.contains(word));
+        match line.strip_prefix("\tatom.").filter(|rest| !is_users && rest.split_whitespace().next().as_ref().is_some_and(lacks_scope)) {
+            Some(rest) => restored.extend(["\tatom.sys.", rest]),
+            None => restored += line,
+        }
+    }
+    restored
 }

@@ -1,12 +1,14 @@
 //! Rewrites what a GPU back end cannot compile into what it can, one kind a file.
 
 mod aliases;
-mod atomics;
+pub mod atomics;
 pub mod call_paths;
+pub mod calls;
 pub mod constructors;
 pub mod cycles;
 mod differences;
-mod driver_calls;
+pub mod driver_names;
+pub mod dynamic_stack;
 mod exceptions;
 mod externs;
 mod labels;
@@ -15,10 +17,11 @@ pub mod names;
 mod pack;
 mod pointer_masks;
 pub mod prototypes;
+pub mod reach;
 pub mod reflect;
 pub mod sections;
 mod stack_atomics;
-mod thread_locals;
+pub mod thread_locals;
 pub mod used;
 
 use anyhow::Result;
@@ -30,31 +33,31 @@ use crate::target::{Arch, Triple};
 
 /// What has to come before the optimiser, which would exploit or multiply it.
 ///
-/// `on_live_code` runs once aliases and unused code are gone, and before calls are adapted.
+/// `on_live_code` runs once aliases and unused code are gone, and before calls are adapted. Gives the calls that could
+/// not be.
 pub fn before_optimising(
     module: &Module,
     machine: &Machine,
     triple: Triple,
     on_live_code: impl FnOnce() -> Result<()>,
-) -> Result<()> {
+) -> Result<Vec<calls::Mismatch>> {
     exceptions::remove_handlers(module, machine)?;
     aliases::bypass(module);
     machine.run_passes(module, "globaldce")?;
     on_live_code()?;
-    prototypes::adapt_calls(module);
+    let mismatches = calls::adapt(module);
     if triple == Triple::Nvptx {
         machine.run_passes(module, "expand-variadics")?;
         aliases::replace_by_functions(module);
         machine.run_passes(module, "globaldce")?;
     }
     labels::number(module);
-    thread_locals::move_to_stack(module)
+    Ok(mismatches)
 }
 
 /// What needs the whole program and is particular to PTX.
 pub fn before_splitting(module: &Module) -> Result<()> {
     differences::fold(module)?;
-    driver_calls::wrap_addresses(module);
     externs::forget_sizes(module);
     names::make_spellable(module);
     Ok(())
@@ -62,9 +65,9 @@ pub fn before_splitting(module: &Module) -> Result<()> {
 
 /// What the optimiser may have brought about since, last thing before PTX is written.
 pub fn before_emitting(module: &Module, machine: &Machine, arch: &Arch) -> Result<()> {
-    prototypes::adapt_calls(module);
+    calls::adapt(module);
     pointer_masks::replace(module);
-    atomics::remove_signal_fences(module);
     atomics::order_by_fences(module, arch);
+    atomics::remove_signal_fences(module);
     stack_atomics::guard(module, machine)
 }

@@ -3,8 +3,8 @@
 use crate::llvm::{Global, Linkage, Module};
 use crate::store::cache::Key;
 
-/// Words that ptxas reads as something else. It takes the last for a function of the driver.
-const RESERVED: [&str; 7] = ["_", "$", "WARP_SZ", "function_name", "inlined_at", "A7", "vfprintf"];
+/// Words that ptxas reads as something else.
+const RESERVED: [&str; 6] = ["_", "$", "WARP_SZ", "function_name", "inlined_at", "A7"];
 /// With a number after them, these are LLVM's names inside a function, which would hide a global.
 const NUMBERED: [&str; 5] = ["param", "retval", "func_retval", "prototype_", "__local_depot"];
 

@@ -1,26 +1,77 @@
-//! `thread_local`, which neither back end has.
+//! `thread_local`, which neither back end has. `errno` is such a variable.
 //!
-//! Each kernel keeps a copy of all such variables on its thread's stack. That copy has the same private address in
-//! every thread, so one word of shared memory tells any function where its own thread's copy is.
+//! Each kernel that can reach one keeps a copy of them all on its thread's stack. That copy has the same private address
+//! in every thread, so one word of shared memory tells any function where its own thread's copy is.
 
 use anyhow::{Result, bail};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::externs::SHARED_SPACE;
 use super::pack::{Layout, lay_out};
+use super::reach::{self, Outside};
 use crate::link::object::demangle;
-use crate::llvm::{Builder, Constant, Function, Global, Linkage, Module, Value};
+use crate::llvm::{Builder, Constant, Function, Global, Linkage, Module, Opcode, Value, Variable};
+use crate::target::Triple;
 
 const GLOBAL_SPACE: u32 = 1;
 const PRIVATE_SPACE: u32 = 5;
+/// A copy up to this size is filled with constants, and not from memory.
+const SMALL_BYTES: u64 = 64;
 
-pub fn move_to_stack(module: &Module) -> Result<()> {
-    let variables = module.variables().into_iter();
-    let variables: Vec<_> =
-        variables.filter(|variable| variable.is_thread_local() && variable.is_definition()).collect();
-    if variables.is_empty() {
-        return Ok(());
+/// libc's two ways to find `errno`: among the thread-local variables, and in a table in shared memory.
+const ERRNO: &str = "__llvm_libc_errno";
+const ERRNO_IN_BLOCK: &str = "__gpuroot_errno_in_block";
+
+pub fn definitions<'c>(module: &Module<'c>) -> Vec<Variable<'c>> {
+    module.variables().into_iter().filter(|variable| variable.is_thread_local() && variable.is_definition()).collect()
+}
+
+fn function<'c>(module: &Module<'c>, name: &str) -> Option<Function<'c>> {
+    module.get(name)?.as_function().filter(|function| function.is_definition())
+}
+
+/// What has to be settled before unused code goes and the optimiser runs.
+pub fn prepare(module: &Module, outside: &[Outside]) -> Result<()> {
+    if outside.iter().any(|object| object.has_kernels) {
+        serve_other_kernels(module, outside)?;
     }
+    if let Some((register, finish)) = function(module, "__cxa_thread_atexit").zip(function(module, "__cxa_thread_finalize")) {
+        for kernel in reach::of(module, outside, |global| global == register.global()).kernels {
+            let ends = kernel.blocks().into_iter().map(|block| block.terminator());
+            ends.filter(|end| end.opcode() == Opcode::LLVMRet).for_each(|end| _ = module.build_before(end).call(finish, &[]));
+        }
+    }
+    // OpenMP's optimiser may have all threads run sequential code, and only the first store. They would then disagree.
+    if let Some(errno) = function(module, ERRNO).filter(|_| module.has_flag("openmp")) {
+        errno.calls().into_iter().for_each(|call| module.build_before(*call).unknown_effect());
+    }
+    Ok(())
+}
+
+/// Kernels that are machine code already set nothing up.
+fn serve_other_kernels(module: &Module, outside: &[Outside]) -> Result<()> {
+    if let Some((on_stack, in_block)) = function(module, ERRNO).zip(function(module, ERRNO_IN_BLOCK)) {
+        let reach = reach::of(module, outside, |global| global == on_stack.global());
+        if reach.outside.is_some() {
+            on_stack.replace_by(in_block.constant());
+            in_block.set_name(ERRNO);
+            for builder in reach.kernels.into_iter().map(|kernel| module.build_at_start(kernel)) {
+                builder.store(module.context().int(32).zero().value(), builder.call(in_block, &[]));
+            }
+        }
+    }
+    if let Some(object) = reach::of(module, outside, Global::is_thread_local).outside {
+        bail!(
+            "a kernel of {object} can reach errno or another thread_local variable, which only a kernel in bitcode sets up\n\
+             hint: rebuild its kernels as bitcode (-flto)"
+        );
+    }
+    Ok(())
+}
+
+pub fn move_to_stack(module: &Module, triple: Triple, outside: &[Outside]) -> Result<()> {
+    let variables = definitions(module);
+    let kernels = reach::of(module, outside, Global::is_thread_local).kernels;
     let intrinsics =
         module.functions().into_iter().filter(|function| function.name().starts_with("llvm.threadlocal.address"));
     for call in intrinsics.flat_map(|function| function.calls()) {
@@ -36,40 +87,65 @@ pub fn move_to_stack(module: &Module) -> Result<()> {
             bail!("{} is initialised with the address of a thread_local variable", demangle(&holder.name()));
         }
     }
-    let functions = module.functions().into_iter();
-    let users: FxHashSet<_> = functions.filter(|&function| rewriter.rewrite(module, function)).collect();
-    let template = module.define_variable("thread_locals$initial", layout.value, GLOBAL_SPACE, Linkage::Internal);
-    template.set_read_only(true);
-    template.set_alignment(layout.alignment);
-    for kernel in module.functions().into_iter().filter(|function| function.is_kernel() && function.is_definition()) {
-        if may_reach(kernel, &users) {
-            set_up_copy(&module.build_at_start(kernel), &layout, template.value(), place.value());
+    for function in module.functions() {
+        rewriter.rewrite(module, function);
+        // The optimiser has taken the variables for global memory, wherever their addresses went.
+        if triple == Triple::Amdgpu {
+            function.instructions().for_each(|instruction| instruction.forget_address_space());
         }
     }
+    let set_up = SetUp::new(module, &layout, place, triple);
+    kernels.into_iter().for_each(|kernel| set_up.add_to(module, kernel));
     variables.iter().for_each(|variable| variable.delete());
     Ok(())
 }
 
-fn set_up_copy<'c>(builder: &Builder<'_, 'c>, layout: &Layout<'c>, template: Value<'c>, place: Value<'c>) {
-    let context = builder.module.context();
-    let copy = builder.alloca(context.int(8).array(layout.size), layout.alignment);
-    builder.copy(copy, template, layout.size, layout.alignment);
-    builder.store(builder.convert(copy, context.pointer(PRIVATE_SPACE), false), place);
+/// What a kernel does first.
+struct SetUp<'a, 'c> {
+    layout: &'a Layout<'c>,
+    template: Option<Variable<'c>>,
+    place: Variable<'c>,
+    /// AMDGPU gives a function a variable in shared memory only if it sees a kernel call one that uses it. It does not
+    /// see through machine code, so there the word is written by a function.
+    writer: Option<Function<'c>>,
 }
 
-/// A call through a pointer or out of the module may lead anywhere.
-fn may_reach<'c>(kernel: Function<'c>, users: &FxHashSet<Function<'c>>) -> bool {
-    let (mut seen, mut pending) = (FxHashSet::from_iter([kernel]), vec![kernel]);
-    while let Some(function) = pending.pop() {
-        let calls: Vec<_> = function.instructions().filter_map(|instruction| instruction.as_call()).collect();
-        let is_unknown = function.is_declaration() && !function.is_llvms_own();
-        if is_unknown || users.contains(&function) || calls.iter().any(|call| call.is_through_pointer()) {
-            return true;
-        }
-        pending
-            .extend(calls.iter().filter_map(|call| call.callee().as_function()).filter(|&callee| seen.insert(callee)));
+impl<'a, 'c> SetUp<'a, 'c> {
+    fn new(module: &Module<'c>, layout: &'a Layout<'c>, place: Variable<'c>, triple: Triple) -> Self {
+        let template = (layout.size > SMALL_BYTES).then(|| {
+            let template = module.define_variable("thread_locals$initial", layout.value, GLOBAL_SPACE, Linkage::Internal);
+            template.set_read_only(true);
+            template.set_alignment(layout.alignment);
+            template
+        });
+        let writer = (triple == Triple::Amdgpu).then(|| {
+            let writer = module.add_function("thread_locals$place", module.context().void().function(&[place.value_type()]));
+            writer.set_linkage(Linkage::Internal);
+            writer.set_flag("noinline", true);
+            let builder = module.build_at_end(writer.append_block());
+            builder.store_volatile(writer.parameters()[0], place.value());
+            builder.ret(None);
+            writer
+        });
+        Self { layout, template, place, writer }
     }
-    false
+
+    fn add_to(&self, module: &Module<'c>, kernel: Function<'c>) {
+        let Layout { value, size, alignment, .. } = *self.layout;
+        kernel.instructions().filter_map(|instruction| instruction.as_call()).for_each(|call| call.clear_tail_mark());
+        kernel.set_flag("memory", false);
+        let builder = module.build_at_start(kernel);
+        let copy = builder.alloca(value.ty(), alignment);
+        match self.template {
+            Some(template) => builder.copy(copy, template.value(), size, alignment),
+            None => builder.store(value.value(), copy),
+        }
+        let address = builder.convert(copy, self.place.value_type(), false);
+        match self.writer {
+            Some(writer) => _ = builder.call(writer, &[address]),
+            None => builder.store_volatile(address, self.place.value()),
+        }
+    }
 }
 
 struct Rewriter<'c> {
@@ -84,8 +160,7 @@ impl<'c> Rewriter<'c> {
         found
     }
 
-    /// Tells whether `function` uses any of the variables.
-    fn rewrite(&self, module: &Module<'c>, function: Function<'c>) -> bool {
+    fn rewrite(&self, module: &Module<'c>, function: Function<'c>) {
         // Each address is computed once, at the start, where every use can see it.
         let (instructions, mut addresses) = (function.instructions().collect::<Vec<_>>(), FxHashMap::default());
         for instruction in instructions {
@@ -96,7 +171,6 @@ impl<'c> Rewriter<'c> {
                 }
             }
         }
-        !addresses.is_empty()
     }
 
     fn compute(&self, builder: &Builder<'_, 'c>, constant: Constant<'c>) -> Value<'c> {

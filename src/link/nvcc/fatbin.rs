@@ -10,14 +10,18 @@ use crate::link::args::Options;
 use crate::link::inputs::archive;
 use crate::link::inputs::fatbin::{self, Entry, Form};
 use crate::store::mapped;
+use crate::target::Arch;
 
 /// Refuses a file that has device code, but none for the link's architecture. One member is enough in an archive: a
 /// library may keep each architecture's kernels apart, and choose among them when it runs.
 pub fn check_architectures(options: &Options) -> Result<()> {
     let is_waived = options.nvcc.line.iter().any(|word| word.trim_start_matches('-') == "suppress-arch-warning");
     let Some(arch) = options.code.arch.as_ref().filter(|_| !is_waived) else { return Ok(()) };
-    let Some((target, _)) = arch.sm() else { return Ok(()) };
-    let serves = |entry: &Entry| entry.sm <= target && (entry.form != Form::Cubin || entry.sm / 10 == target / 10);
+    let serves = |entry: &Entry| {
+        let rule = if entry.form == Form::Cubin { Arch::serves } else { Arch::bitcode_serves };
+        // nvlink takes the PTX of a variant for any link of that number.
+        entry.arch().parse().is_ok_and(|built: Arch| rule(&built, arch) || built.serves(arch))
+    };
     'files: for path in options.inputs.iter().filter_map(|input| input.locate(&options.search_path)) {
         let mut present = BTreeSet::new();
         // nvlink says what is wrong with a file that cannot be read.

@@ -62,12 +62,9 @@ pub fn link(session: &Session, prefix: &Prefix) -> Result<()> {
     let (mut objects, mut variadic) = (Vec::new(), Vec::new());
     if let Some(cubin) = nvlink_of(session, |nvlink| nvlink.survey())? {
         variadic = variadic::callees(&cubin);
-        let mut theirs = inputs::read_cubin(THEIRS.to_owned(), cubin, Origin::User)?;
-        theirs.symbols.retain(|symbol| symbol.name != super::VPRINTF);
-        objects.push((theirs, false));
+        objects.push((inputs::read_cubin(THEIRS.to_owned(), cubin, Origin::User)?, false));
     }
-    // libc's `vprintf` must become local, so that nvcc's code keeps the driver's.
-    let renamed: Vec<_> = variadic.iter().map(|callee| callee.name.as_str()).chain([super::VPRINTF]).collect();
+    let renamed: Vec<_> = variadic.iter().map(|callee| callee.name.as_str()).collect();
     let mut files = own_files(&session.options)?;
     files.extend(runtime_files(session)?);
     for file in &files {
@@ -92,7 +89,7 @@ pub fn link(session: &Session, prefix: &Prefix) -> Result<()> {
 pub fn join(session: &Session, mut pieces: Vec<Piece>) -> Result<Bytes> {
     pieces.retain(|piece| piece.name != THEIRS);
     let image = nvlink_of(session, |nvlink| nvlink.link(&pieces))?.into_output()?;
-    if inputs::elf::has_constructors(&image) {
+    if crate::formats::cubin::has_constructors(&image) {
         bail!(
             "the bitcode has global constructors, which the CUDA runtime never runs\n\
              hint: give its variables constant initialisers, and use stdio in place of <iostream>"

@@ -29,7 +29,7 @@ pub fn callees(cubin: &[u8]) -> Vec<Callee> {
         let result = if result == 'v' { None } else { Some(ty(result)?) };
         Some(Callee { name: name.to_owned(), result, parameters: codes.map(ty).collect::<Option<_>>()? })
     };
-    inputs::elf::expected_prototypes(cubin).into_iter().filter_map(read).collect()
+    crate::formats::cubin::expected_prototypes(cubin).into_iter().filter_map(read).collect()
 }
 
 impl Callee {

@@ -16,8 +16,8 @@ use super::hosted::{self, inlining};
 use super::legalise::{self, constructors};
 use super::piece::Piece;
 use super::session::Session;
-use super::units::{Grain, Graph, partition};
-use crate::llvm::{Function, Module};
+use super::units::{Grain, partition};
+use crate::llvm::{Function, Graph, Module};
 
 /// Whether LLVM's back end or nvlink resolves `name`.
 pub fn is_built_in(name: &str) -> bool {

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 use bytes::Bytes;
 
 use super::Compiler;
-use crate::link::legalise::{self, cycles};
+use crate::link::legalise::{self, atomics, cycles};
 use crate::link::optimise;
 use crate::llvm::{Context, Module, crash};
 
@@ -36,6 +36,7 @@ impl Compiler<'_> {
             let hidden = cycles::hide(module, self.salt);
             module.verify()?;
             let ptx = cycles::restore(String::from_utf8_lossy_owned(machine.emit_assembly(module)?), &hidden);
+            let ptx = atomics::restore_scopes(ptx, &backend.arch);
             // With this word ptxas refuses to optimise.
             Ok(if backend.fully_debuggable { ptx } else { without_debug_target(ptx) }.into())
         })

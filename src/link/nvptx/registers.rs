@@ -1,7 +1,6 @@
 //! Launch bounds reach across units: nvlink refuses a kernel that calls anything with more registers than it may have.
 
-use crate::link::units::Graph;
-use crate::llvm::Function;
+use crate::llvm::{Function, Graph};
 
 const MOST_REGISTERS: u32 = 255;
 /// A multiprocessor has four banks of this many registers, and a warp lives in one of them.

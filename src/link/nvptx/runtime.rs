@@ -8,7 +8,8 @@ use bytes::Bytes;
 use super::{Compiler, ptxas};
 use crate::link::args::CodeOptions;
 use crate::link::backend::Backend;
-use crate::link::legalise::{self, constructors, late_calls, used};
+use crate::link::legalise::driver_names::{self, Definer};
+use crate::link::legalise::{self, constructors, dynamic_stack, late_calls, used};
 use crate::link::object::Object;
 use crate::link::session::Session;
 use crate::link::{exports, inputs, optimise};
@@ -102,6 +103,8 @@ impl<'a> Runtime<'a> {
         legalise::before_optimising(&module, &machine, Triple::Nvptx, || Ok(()))?;
         let unfinished = optimise::across_functions(&module, &machine, backend)?;
         constructors::export(&module, salt);
+        driver_names::rename(&module, |_| Definer::Unknown);
+        dynamic_stack::mark(&module, false);
         Compiler { session, backend, unfinished, salt }.compile_to_ptx(&module, "it")
     }
 }

@@ -1,7 +1,7 @@
 //! The sets of definitions that must share a unit. Each is a list of node indices, and is named after the first.
 
-use super::graph::Graph;
 use crate::link::connected;
+use crate::llvm::Graph;
 
 impl Graph<'_> {
     /// Each definition, with the local variables that only it uses.

@@ -2,9 +2,7 @@
 //! changes one unit.
 
 mod clusters;
-mod graph;
 mod partition;
 mod unit;
 
-pub use graph::Graph;
 pub use partition::{Grain, partition};

@@ -5,11 +5,10 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::graph::Graph;
 use super::unit::Unit;
 use crate::link::legalise::names;
 use crate::link::object::demangle;
-use crate::llvm::Module;
+use crate::llvm::{Graph, Module};
 
 /// A unit is halved while it has more instructions than this. Starting ptxas costs about as much as a hundred.
 const UNIT_WEIGHT: usize = 1000;

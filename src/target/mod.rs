@@ -1,5 +1,7 @@
 //! GPU triples and architectures.
 
+pub mod driver_names;
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -31,8 +33,9 @@ impl Triple {
     pub fn recognise(text: &str) -> Option<Self> {
         let mut parts = text.split('-').filter(|part| !matches!(*part, "" | "unknown"));
         let (triple, rest) = match parts.next()? {
-            "nvptx64" => (Self::Nvptx, ["nvidia", "cuda"]),
-            name if name == "amdgcn" || sub_architecture(name).is_some() => (Self::Amdgpu, ["amd", "amdhsa"]),
+            // NVIDIA's libdevice is for `gpulibs`.
+            "nvptx64" => (Self::Nvptx, &["nvidia", "cuda", "gpulibs"][..]),
+            name if name == "amdgcn" || sub_architecture(name).is_some() => (Self::Amdgpu, &["amd", "amdhsa"][..]),
             _ => return None,
         };
         parts.all(|part| rest.contains(&part)).then_some(triple)
@@ -117,12 +120,17 @@ impl Arch {
         Some((number.parse().ok()?, variant))
     }
 
-    /// Whether machine code built for `self` may be part of a program for `program`.
+    /// Whether machine code built for `self` may be part of a program for `program`, or run on such a GPU.
+    ///
+    /// For NVIDIA this is nvlink's rule. Only the number of `program` counts, and an `f` variant is the plain one.
     pub fn serves(&self, program: &Self) -> bool {
+        /// These are parts of a system on a chip, and share their code with no other.
+        const APART: [u32; 6] = [53, 62, 72, 87, 88, 101];
         match (self.sm(), program.sm()) {
-            (Some((_, "a")), Some(_)) => self == program,
-            (Some((_, "f")), Some((_, ""))) => false,
-            (Some((built, _)), Some((wanted, _))) => built / 10 == wanted / 10 && built <= wanted,
+            (Some((built, variant)), Some((wanted, _))) => {
+                let is_tied = variant == "a" || APART.contains(&built) || APART.contains(&wanted);
+                built == wanted || !is_tied && built / 10 == wanted / 10 && built < wanted
+            }
             (None, None) => {
                 self.processor() == program.processor()
                     && self.features().all(|needed| program.features().any(|feature| feature == needed))
@@ -132,9 +140,12 @@ impl Arch {
     }
 
     /// The same for bitcode or PTX, which also serves later NVIDIA families and the members of a generic AMD processor.
+    /// That of a variant may hold instructions which only such a variant has.
     pub fn bitcode_serves(&self, program: &Self) -> bool {
         match (self.sm(), program.sm()) {
             (Some((built, "")), Some((wanted, _))) => built <= wanted,
+            (Some((_, "a")), _) => self == program,
+            (Some(_), Some((_, ""))) => false,
             (None, None) if program.generic_processor() == Some(self.processor()) => {
                 self.features().all(|needed| program.features().any(|feature| feature == needed))
             }
@@ -230,7 +241,8 @@ mod tests {
     fn machine_code_serves_compatible_programs_only() {
         let serves = |built, program| arch(built).serves(&arch(program));
         assert!(serves("sm_80", "sm_86") && serves("sm_90", "sm_90a") && serves("gfx90a", "gfx90a:xnack+"));
-        assert!(!serves("sm_86", "sm_80") && !serves("sm_80", "sm_90") && !serves("sm_90a", "sm_90"));
+        assert!(!serves("sm_86", "sm_80") && !serves("sm_80", "sm_90") && !serves("sm_100a", "sm_103"));
+        assert!(!serves("sm_80", "sm_87") && !serves("sm_87", "sm_89") && serves("sm_100f", "sm_103"));
         assert!(!serves("gfx90a:xnack-", "gfx90a:xnack+") && !serves("gfx90a", "sm_90"));
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::llvm::{Global, Module};
+use super::{Global, Module};
 
 /// How many bytes of initialiser take ptxas as long as one instruction does.
 const BYTES_PER_INSTRUCTION: u64 = 256;

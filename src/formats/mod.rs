@@ -1,0 +1,5 @@
+//! File formats: bytes in, facts out.
+
+pub mod cubin;
+pub mod elf;
+pub mod stack;
