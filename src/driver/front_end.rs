@@ -76,7 +76,14 @@ impl<'a> Job<'a> {
         let arch = value_of(options, "-target-cpu").and_then(|name| name.to_str()?.parse().ok());
         let ptx = arch.filter(|_| triple == Triple::Nvptx && has_any(&["-S"]));
         let needs_mending = has_class_arguments || needs_late_calls || ptx.is_some();
-        (is_compilation && needs_mending).then_some(Self { options, input, triple, has_class_arguments, needs_late_calls, ptx })
+        (is_compilation && needs_mending).then_some(Self {
+            options,
+            input,
+            triple,
+            has_class_arguments,
+            needs_late_calls,
+            ptx,
+        })
     }
 
     fn run(&self, llvm: &Llvm) -> Result<i32> {
@@ -115,7 +122,9 @@ impl<'a> Job<'a> {
         if self.needs_late_calls {
             if let Some(variable) = module.variables().into_iter().find(|variable| variable.is_thread_local()) {
                 let (source, name) = (self.input[2].display(), demangle(&variable.name()));
-                bail!("{source}: {name} is thread_local, which only the linker can supply\nhint: compile it to bitcode, without -fno-lto or -S");
+                bail!(
+                    "{source}: {name} is thread_local, which only the linker can supply\nhint: compile it to bitcode, without -fno-lto or -S"
+                );
             }
             late_calls::lower(&module, self.triple, str::to_owned);
         }

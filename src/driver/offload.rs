@@ -17,7 +17,8 @@ const TOOLS: [&str; 2] = ["clang-linker-wrapper", "llvm-offload-binary"];
 
 const OPENMP_HEADER: [&str; 2] =
     ["__clang_openmp_device_functions.h", include_str!("../../recipes/offload/openmp_device.h")];
-const ATOMICS_HEADER: [&str; 2] = ["__clang_cuda_device_functions.h", include_str!("../../recipes/offload/cuda_atomics.h")];
+const ATOMICS_HEADER: [&str; 2] =
+    ["__clang_cuda_device_functions.h", include_str!("../../recipes/offload/cuda_atomics.h")];
 /// clang includes this part of cuRAND in every CUDA file, whether the toolkit has it or not.
 const CUDA_HEADER: [&str; 2] = ["curand_mtgp32_kernel.h", ""];
 

@@ -22,7 +22,9 @@ pub enum Figure {
 /// By the index of the function's symbol.
 pub fn figures(file: &Elf, figure: Figure) -> FxHashMap<usize, u32> {
     let records = attributes(section(file, ".nv.info")).filter(|(attribute, ..)| *attribute == figure as u8);
-    records.filter_map(|(.., mut data)| Some((data.try_get_u32_le().ok()? as usize, data.try_get_u32_le().ok()?))).collect()
+    records
+        .filter_map(|(.., mut data)| Some((data.try_get_u32_le().ok()? as usize, data.try_get_u32_le().ok()?)))
+        .collect()
 }
 
 pub fn is_kernel(symbol: &ElfSymbol64<LittleEndian>) -> bool {

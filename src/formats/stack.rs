@@ -31,7 +31,10 @@ impl StackNeed {
             return Self { known: deepest.into(), is_bounded, level: 0 };
         }
         let mut callees: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
-        cubin::calls(image).direct.into_iter().for_each(|(caller, callee)| callees.entry(caller).or_default().push(callee));
+        cubin::calls(image)
+            .direct
+            .into_iter()
+            .for_each(|(caller, callee)| callees.entry(caller).or_default().push(callee));
         Self::of_recursive(&cubin::figures(image, Figure::Frame), &callees)
     }
 

@@ -16,8 +16,10 @@ use crate::target::{Triple, driver_names};
 /// the driver's, even if it is weak itself.
 pub fn piece(resolver: &Resolver, id: ObjectId, code: &Object) -> Piece {
     let wins = |name: &str| resolver.definer(name) == Some(id);
-    let has_winner = code.triple() == Triple::Nvptx && code.definitions().any(|name| driver_names::is_drivers(name) && wins(name));
-    let strong = has_winner.then(|| cubin::strengthen(&code.bytes, |name| driver_names::original(name).is_some_and(wins)));
+    let has_winner =
+        code.triple() == Triple::Nvptx && code.definitions().any(|name| driver_names::is_drivers(name) && wins(name));
+    let strong =
+        has_winner.then(|| cubin::strengthen(&code.bytes, |name| driver_names::original(name).is_some_and(wins)));
     let bytes = strong.flatten().map_or_else(|| code.bytes.clone(), Into::into);
     Piece { is_given: !resolver.objects[id].is_bitcode(), name: code.name.clone(), code: bytes }
 }
@@ -26,22 +28,34 @@ pub fn piece(resolver: &Resolver, id: ObjectId, code: &Object) -> Piece {
 /// the program's own function.
 pub fn check_driver_names(resolver: &Resolver) -> Result<()> {
     const REBUILD: &str = "hint: rebuild it with `gpuroot cc`, or give the function another name";
-    let cubins = resolver.included_objects().filter(|(_, object)| !object.is_bitcode() && object.triple() == Triple::Nvptx);
+    let cubins =
+        resolver.included_objects().filter(|(_, object)| !object.is_bitcode() && object.triple() == Triple::Nvptx);
     for (id, object) in cubins {
         let names = Elf::parse(&object.bytes[..]).map(|file| DriverNames::of(&file)).unwrap_or_default();
         let mentions = |other: &Object, name| other.symbols.iter().any(|symbol| symbol.name == name);
         for name in names.defined {
-            if let Some((_, caller)) = resolver.included_objects().find(|(other, caller)| *other != id && mentions(caller, name)) {
+            if let Some((_, caller)) =
+                resolver.included_objects().find(|(other, caller)| *other != id && mentions(caller, name))
+            {
                 let (file, caller) = (&object.name, &caller.name);
-                bail!("{file} defines {name}, which ptxas takes for the driver's function, so {caller} cannot call it\n{REBUILD}");
+                bail!(
+                    "{file} defines {name}, which ptxas takes for the driver's function, so {caller} cannot call it\n{REBUILD}"
+                );
             }
         }
         // gpuroot's own code mentions the name too, as its calls reach the driver only if nothing defines it.
         for name in names.called.into_iter().filter(|name| !mentions(object, name)) {
-            let is_libcs = |definer: &&Object| definer.origin != Origin::User && driver_symbols(Triple::Nvptx).iter().any(|known| known == name);
+            let is_libcs = |definer: &&Object| {
+                definer.origin != Origin::User && driver_symbols(Triple::Nvptx).iter().any(|known| known == name)
+            };
             let definer = resolver.definer(name).map(|id| &resolver.objects[id]).filter(|definer| !is_libcs(definer));
-            if let Some(definer) = definer.map(|definer| definer.name.as_str()).or((name == "vfprintf").then_some("libc")) {
-                bail!("{} calls {name} as a function of the driver, so it cannot reach that of {definer}\n{REBUILD}", object.name);
+            if let Some(definer) =
+                definer.map(|definer| definer.name.as_str()).or((name == "vfprintf").then_some("libc"))
+            {
+                bail!(
+                    "{} calls {name} as a function of the driver, so it cannot reach that of {definer}\n{REBUILD}",
+                    object.name
+                );
             }
         }
     }
@@ -69,5 +83,11 @@ pub fn outside<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<Outside<'a>
 /// The kernels that may one day call the `exported` functions of a partial link.
 pub fn later_link(exported: &[String]) -> Outside<'_> {
     let references = exported.iter().map(String::as_str).collect();
-    Outside { name: "a later link", definitions: Vec::new(), references, calls_through_pointer: true, has_kernels: true }
+    Outside {
+        name: "a later link",
+        definitions: Vec::new(),
+        references,
+        calls_through_pointer: true,
+        has_kernels: true,
+    }
 }

@@ -45,17 +45,21 @@ impl<'c> Instruction<'c> {
             _ => return,
         };
         let cast = self.operands()[index].as_instruction().filter(|cast| cast.opcode() == Opcode::LLVMAddrSpaceCast);
-        if let Some(generic) = cast.map(|cast| cast.operands()[0]).filter(|from| from.ty().shape() == Shape::Pointer { space: 0 }) {
+        if let Some(generic) =
+            cast.map(|cast| cast.operands()[0]).filter(|from| from.ty().shape() == Shape::Pointer { space: 0 })
+        {
             call!(core::LLVMSetOperand(self.raw(), index as u32, generic.raw()));
         }
         const EXCLUDED: &str = "noalias.addrspace";
-        let kind = call!(core::LLVMGetMDKindIDInContext(self.raw_context(), EXCLUDED.as_ptr().cast(), EXCLUDED.len() as u32));
+        let kind =
+            call!(core::LLVMGetMDKindIDInContext(self.raw_context(), EXCLUDED.as_ptr().cast(), EXCLUDED.len() as u32));
         call!(core::LLVMSetMetadata(self.raw(), kind, std::ptr::null_mut()));
     }
 
     /// Whether this takes stack of a size or at a time that is not known until it runs.
     pub fn is_dynamic_alloca(self) -> bool {
-        self.opcode() == Opcode::LLVMAlloca && (self.block() != self.function().entry() || self.operands()[0].as_constant().is_none())
+        self.opcode() == Opcode::LLVMAlloca
+            && (self.block() != self.function().entry() || self.operands()[0].as_constant().is_none())
     }
 
     pub fn lifetime_marker(self) -> Option<Lifetime> {

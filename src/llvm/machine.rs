@@ -52,10 +52,14 @@ impl Machine {
         let (context, stated) = (module.context(), copy_text(call!(core::LLVMGetDataLayoutStr(module.raw))));
         let mut types = vec![context.float(), context.double()];
         // Old bitcode that has no 128-bit integers says nothing of them.
-        types.extend([16, 32, 64].into_iter().chain(stated.contains("i128:").then_some(128)).map(|bits| context.int(bits)));
+        types.extend(
+            [16, 32, 64].into_iter().chain(stated.contains("i128:").then_some(128)).map(|bits| context.int(bits)),
+        );
         types.extend([0, 1, 3, 4, 5].map(|space| context.pointer(space)));
         let facts = |layout| {
-            let of = |ty: &Type| (call!(target::LLVMABISizeOfType(layout, ty.0)), call!(target::LLVMABIAlignmentOfType(layout, ty.0)));
+            let of = |ty: &Type| {
+                (call!(target::LLVMABISizeOfType(layout, ty.0)), call!(target::LLVMABIAlignmentOfType(layout, ty.0)))
+            };
             (call!(target::LLVMByteOrder(layout)), types.iter().map(of).collect::<Vec<_>>())
         };
         let layout = call!(target_machine::LLVMCreateTargetDataLayout(self.0));

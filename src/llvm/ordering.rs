@@ -10,7 +10,8 @@ impl<'c> Module<'c> {
         const RELAXED: Ordering = Ordering::LLVMAtomicOrderingMonotonic;
         let raw = access.raw();
         let orders = if access.opcode() == Opcode::LLVMAtomicCmpXchg {
-            let orders = [call!(core::LLVMGetCmpXchgSuccessOrdering(raw)), call!(core::LLVMGetCmpXchgFailureOrdering(raw))];
+            let orders =
+                [call!(core::LLVMGetCmpXchgSuccessOrdering(raw)), call!(core::LLVMGetCmpXchgFailureOrdering(raw))];
             call!(core::LLVMSetCmpXchgSuccessOrdering(raw, RELAXED));
             call!(core::LLVMSetCmpXchgFailureOrdering(raw, RELAXED));
             orders

@@ -10,13 +10,13 @@ use bytes::{BufMut, Bytes};
 use super::Job;
 use super::binary::{Binary, Model};
 use super::embedded::SECTION;
-use crate::store::process;
-use crate::sysroot::{self, CudaServer};
-use crate::target::{Arch, Triple};
 use crate::env;
 use crate::formats::cubin;
 use crate::formats::elf::Elf;
 use crate::formats::stack::{DRIVERS_STACK, StackNeed};
+use crate::store::process;
+use crate::sysroot::{self, CudaServer};
+use crate::target::{Arch, Triple};
 
 const SOURCE: &str = include_str!("../../recipes/offload/register.c");
 

@@ -44,7 +44,10 @@ struct Need {
 impl Need {
     fn given(&self, defaults: Memory) -> Memory {
         let heap = if self.uses_heap { defaults.heap } else { UNUSED_HEAP };
-        Memory { stack: self.launch.stack.unwrap_or(self.stack.bytes(defaults.stack)), heap: self.launch.heap.unwrap_or(heap) }
+        Memory {
+            stack: self.launch.stack.unwrap_or(self.stack.bytes(defaults.stack)),
+            heap: self.launch.heap.unwrap_or(heap),
+        }
     }
 
     /// The stacks take at most half of what is `free`, unless they are known to need more, and the heap a quarter.
@@ -79,7 +82,8 @@ impl Share {
 
     /// Sets the limits, as the driver's own, a 1 KiB stack and an 8 MiB heap, crash ordinary programs.
     pub fn reserve(&self, gpu: &Gpu, image: &Image, launch: Launch) -> Result<Memory> {
-        let need = Need { launch, stack: image.stack, uses_heap: image.uses_heap, resident_threads: gpu.resident_threads()? };
+        let need =
+            Need { launch, stack: image.stack, uses_heap: image.uses_heap, resident_threads: gpu.resident_threads()? };
         let memory @ Memory { stack, heap } = self.wait_for_room(&need, || gpu.free_memory())?;
         gpu.set_limit(Limit::Stack, stack).with_context(|| {
             let threads = need.resident_threads;

@@ -103,7 +103,8 @@ pub fn host_offload(settings: &Settings, llvm: &Llvm) -> Result<HostRuntime> {
         progress::status("Building the host's OpenMP runtime");
         fs_err::create_dir(&work)?;
         toolchain::offload_packages(llvm.major).unpack_into(&work, settings)?;
-        let overlay = host_patches(settings, llvm)?.apply(&sources).and_then(|all| patches::overlay(&all, &sources, &work))?;
+        let overlay =
+            host_patches(settings, llvm)?.apply(&sources).and_then(|all| patches::overlay(&all, &sources, &work))?;
         let job = Job { llvm, recipe: Recipe::of(llvm.major)?, sources: &sources, work: &work, overlay };
         job.build().and_then(|()| job.install(staging)).context("cannot build the host's OpenMP runtime")?;
         progress::status(format_args!("Built {HOST_COMPONENT} in {:.1} s", started.elapsed().as_secs_f32()));
@@ -122,7 +123,8 @@ pub fn present_host_offload(settings: &Settings, llvm: &Llvm) -> Result<Option<H
 pub(super) fn host_offload_dir(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
     let inputs = [toolchain::offload_packages(llvm.major).id(HOST_COMPONENT), toolchain::sources_id(settings)?];
     let patches = host_patches(settings, llvm)?;
-    let key = store::key(inputs.iter().map(String::as_str).chain(TEXTS).chain(patches.texts().map(|text| -> &str { text })));
+    let key =
+        store::key(inputs.iter().map(String::as_str).chain(TEXTS).chain(patches.texts().map(|text| -> &str { text })));
     Ok(toolchain::installs_dir(&settings.home).join(format!("{HOST_COMPONENT}-{}-{}", llvm.major, &key[..8])))
 }
 

@@ -56,9 +56,13 @@ impl Patches {
         for (file, changes) in &self.by_file {
             let path = root.join(file);
             let apply = |text: String, Change { patch, hunks, .. }: &Change| {
-                diffy::apply(&text, hunks).with_context(|| format!("{} does not fit {}", patch.display(), path.display()))
+                diffy::apply(&text, hunks)
+                    .with_context(|| format!("{} does not fit {}", patch.display(), path.display()))
             };
-            match fs_err::read_to_string(&path).map_err(Into::into).and_then(|text| changes.iter().try_fold(text, apply)) {
+            match fs_err::read_to_string(&path)
+                .map_err(Into::into)
+                .and_then(|text| changes.iter().try_fold(text, apply))
+            {
                 Ok(text) => patched.push((file.as_str(), text)),
                 Err(error) if self.may_miss => progress::warn(format_args!("{error}, so that file stays as it is")),
                 Err(error) => return Err(error),

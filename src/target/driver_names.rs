@@ -4,8 +4,14 @@
 //! overwrites. So ordinary code of such a name, and each call of it, gets another name in machine code.
 
 const NAMES: [&str; 6] = ["vprintf", "vfprintf", "malloc", "free", "__assertfail", "__profile"];
-const BEGINNINGS: [&str; 6] =
-    ["__cuda_syscall", "cnp", "cudaGraphKernelNodeSet", "cudaGraphKernelNodeUpdates", "cudaGraphLaunch", "cudaGraphSetConditional"];
+const BEGINNINGS: [&str; 6] = [
+    "__cuda_syscall",
+    "cnp",
+    "cudaGraphKernelNodeSet",
+    "cudaGraphKernelNodeUpdates",
+    "cudaGraphLaunch",
+    "cudaGraphSetConditional",
+];
 /// It comes first, as some names count by their beginning.
 const OWN: &str = "own$";
 

@@ -4,16 +4,20 @@
 
 #![allow(dead_code, reason = "each test program uses its own part")]
 
+pub mod machine_code;
+
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
+use gpuroot::formats::elf::{self, Elf};
 use gpuroot::store::Home;
 use gpuroot::store::apt::SourcePackage;
 use gpuroot::toolchain::{self, Choices, Llvm, Settings};
 use gpuroot::{env, response};
-use object::{Object, ObjectSymbol};
+use object::{Object, ObjectKind, ObjectSymbol};
 use tempfile::TempDir;
 
 pub const GPUROOT: &str = env!("CARGO_BIN_EXE_gpuroot");
@@ -61,7 +65,19 @@ pub fn repository(path: &str) -> PathBuf {
 }
 
 /// A temporary folder. Command lines run in it, and are split as response files are.
+///
+/// When the test ends, the machine code of each NVIDIA image that is left in it is checked.
 pub struct Scratch(TempDir);
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let files =
+            fs_err::read_dir(self.0.path()).into_iter().flatten().flatten().filter(|_| !std::thread::panicking());
+        for file in files.filter(|file| file.file_type().is_ok_and(|kind| kind.is_file())) {
+            self.check_machine_code(file.file_name().to_str().unwrap_or_default());
+        }
+    }
+}
 
 impl Scratch {
     pub fn new() -> Self {
@@ -120,6 +136,20 @@ impl Scratch {
         let (name, flags) = name_and_flags.split_once(' ').unwrap_or((name_and_flags, ""));
         self.write(&format!("{name}.c"), source.replace("KERNEL", "[[clang::nvptx_kernel]] void"));
         self.ok(&format!("cc -march=sm_90 -O1 {flags} -c {name}.c -o {name}.o"));
+    }
+
+    /// Does nothing unless `name` is a whole, linked cubin. The same bytes are checked only once.
+    #[track_caller]
+    pub fn check_machine_code(&self, name: &str) {
+        static CHECKED: Mutex<BTreeSet<[u8; 32]>> = Mutex::new(BTreeSet::new());
+        let bytes = std::fs::read(self.path(name)).unwrap_or_default();
+        let is_linked = Elf::parse(&*bytes).is_ok_and(|file| file.kind() == ObjectKind::Executable);
+        if is_linked
+            && elf::machine(&bytes) == Some(elf::CUDA)
+            && CHECKED.lock().unwrap().insert(*blake3::hash(&bytes).as_bytes())
+        {
+            assert_eq!(machine_code::faults(&self.path(name)), [""; 0], "in {name}");
+        }
     }
 
     /// The names that an ELF file defines.

@@ -3,8 +3,10 @@
 use crate::memory::Space;
 use crate::number::Type;
 use crate::operations::Operation;
+use crate::order::Order;
 use crate::services::Service;
 use crate::syntax::{Token, Tokens};
+use crate::warp::Collective;
 
 pub type Register = usize;
 
@@ -32,6 +34,8 @@ pub struct Access {
     pub space: Space,
     pub ty: Type,
     pub alignment: usize,
+    /// `None` for a plain access.
+    pub order: Option<Order>,
 }
 
 /// A thread's place in the grid.
@@ -57,9 +61,11 @@ pub enum Action {
         arguments: Vec<Slot>,
     },
     Return,
-    /// Fails unless the operand is a mask of just this thread's lane.
-    CheckAlone,
-    Fence,
+    /// The mask of the lanes that take part comes first.
+    Warp(Collective),
+    Fence(Order),
+    /// The stack has grown.
+    CheckStack,
     Sleep,
     Barrier,
     Exit,
@@ -83,6 +89,8 @@ pub struct Code {
     pub registers: usize,
     pub frame_size: usize,
     pub frame_alignment: usize,
+    /// What it takes of the stack in the machine code.
+    pub real_frame: usize,
     pub parameters: Vec<Slot>,
     pub results: Vec<Slot>,
 }

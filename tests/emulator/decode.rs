@@ -7,16 +7,13 @@ use crate::code::*;
 use crate::memory::{Memory, Space};
 use crate::number::Type;
 use crate::operations::{self, Modifiers};
+use crate::order::Order;
 use crate::program::Symbol;
 use crate::syntax::{Function, Token, Tokens, Variable};
+use crate::warp::Collective;
 use crate::{Result, services};
 
 const UNKNOWN: &str = "unknown instruction";
-/// Threads take turns, so every access is ordered already.
-const ORDERINGS: [&str; 14] = [
-    "weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc", "cta", "cluster", "gpu", "gl", "sys", "nc",
-    "noftz",
-];
 
 struct Decoder<'a> {
     symbols: &'a dyn Fn(Token) -> Result<Symbol>,
@@ -194,10 +191,10 @@ impl Decoder<'_> {
     }
 
     fn access(&mut self, name: &str, modifiers: &mut Modifiers, operands: &[Vec<Operand>]) -> Option<()> {
-        modifiers.ignore(&ORDERINGS);
-        modifiers.ignore(&["v2", "v4", "v8"]);
+        let order = Order::take(modifiers).or(matches!(name, "atom" | "red").then(Order::default));
+        modifiers.ignore(&["weak", "nc", "noftz", "v2", "v4", "v8"]);
         let (space, ty) = (modifiers.take(Space::named).unwrap_or(Space::Generic), modifiers.take(Type::named)?);
-        let access = Access { space, ty, alignment: ty.bytes() };
+        let access = Access { space, ty, alignment: ty.bytes(), order };
         if let "atom" | "red" = name {
             let (action, all) = (Action::Atomic(access, operations::atomic(ty, modifiers)?), operands.concat());
             let (target, inputs) = if name == "atom" { (all[0].0, &all[1..]) } else { (SCRATCH, &all[..]) };
@@ -254,23 +251,23 @@ impl Decoder<'_> {
             "trap" | "brkpt" => self.emit(Action::Trap, SCRATCH, &[]),
             "nanosleep" => self.emit(Action::Sleep, SCRATCH, &[]),
             "fence" | "membar" => {
-                modifiers.ignore(&ORDERINGS);
-                self.emit(Action::Fence, SCRATCH, &[]);
+                let order = Order::take(modifiers)?;
+                let is_full = !order.acquires && !order.releases;
+                self.emit(Action::Fence(if is_full { Order::full(order.is_wide) } else { order }), SCRATCH, &[]);
             }
             "bar" | "barrier" if modifiers.has("sync") && all.len() == 1 => {
                 modifiers.ignore(&["cta", "aligned"]);
-                self.emit(if modifiers.has("warp") { Action::CheckAlone } else { Action::Barrier }, SCRATCH, all);
+                self.emit(
+                    if modifiers.has("warp") { Action::Warp(Collective::Sync) } else { Action::Barrier },
+                    SCRATCH,
+                    all,
+                );
             }
-            "activemask" => self.emit(Action::Special(special("%lanemask_eq")?), target, &[]),
+            "activemask" => self.emit(Action::Warp(Collective::Active), target, &[]),
             "shfl" | "vote" | "match" if modifiers.has("sync") => {
-                let (mask, _) = (*inputs.last()?, modifiers.take(Type::named)?);
-                self.emit(Action::CheckAlone, SCRATCH, &[mask]);
-                match (name, modifiers.one_of(&["idx", "ballot", "any", "all"])?) {
-                    ("vote", "ballot") => self.compute(target, inputs, |[vote, mask, ..]| (vote & 1) * mask),
-                    ("match", "any") => self.copy(target, mask),
-                    ("match", _) => return None,
-                    _ => self.copy(target, inputs[0]),
-                }
+                let ((&mask, values), ty) = (inputs.split_last()?, modifiers.take(Type::named)?);
+                let collective = modifiers.take(|mode| Collective::named(name, mode, ty))?;
+                self.emit(Action::Warp(collective), target, &[&[mask], values].concat());
             }
             "cvta" => {
                 let base = modifiers.take(Space::named)?.base(self.memory);
@@ -287,6 +284,7 @@ impl Decoder<'_> {
                     top.wrapping_sub(size) & !(alignment.max(8) - 1)
                 });
                 self.copy(target, stack);
+                self.emit(Action::CheckStack, SCRATCH, &[]);
             }
             "stacksave" => self.copy(target, stack),
             "stackrestore" => self.copy(STACK, all[0]),

@@ -9,18 +9,23 @@
 //! LD_LIBRARY_PATH=target/emulator gpuroot run a
 //! ```
 //!
-//! It shows nothing about ptxas, nvlink, inputs that are already machine code, real stack use, the error of
-//! approximate instructions, or races: threads take turns, each diverged from the rest of its warp.
+//! It shows nothing about ptxas, nvlink or the error of approximate instructions. It refuses what a GPU punishes:
+//! ordinary code under one of the driver's names, more stack than the machine code has been given, a read of what
+//! another thread has not released, and lanes that wait for each other in vain.
 
 mod code;
 mod decode;
+mod frames;
+mod grid;
 mod memory;
 mod number;
 mod operations;
+mod order;
 mod program;
 mod services;
 mod syntax;
 mod thread;
+mod warp;
 
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, OsString, c_char};
@@ -91,8 +96,8 @@ driver_api! { device;
     cuMemAllocHost_v2(address: *mut u64, size: u64) { *address = device.memory.reserve(size, 256)? }
     cuMemcpyHtoD_v2(to: u64, from: *const u8, size: usize) { device.memory.at(to, size)?.copy_from(from, size) }
     cuMemcpyDtoH_v2(to: *mut u8, from: u64, size: usize) { device.memory.at(from, size)?.copy_to(to, size) }
-    cuModuleLoadData(module: *mut usize, _: usize) {
-        (device.program, *module) = (Program::join(&saved_temporaries()?, &mut device.memory)?, 1)
+    cuModuleLoadData(module: *mut usize, image: *const u8) {
+        (device.program, *module) = (Program::join(&saved_temporaries()?, frames::of(image), &mut device.memory)?, 1)
     }
     cuModuleGetFunction(function: *mut u64, _: usize, name: *const c_char) {
         *function = device.program.exported(&CStr::from_ptr(name).to_string_lossy())?.address
@@ -109,6 +114,6 @@ driver_api! { device;
         let kernel = program.code_at(kernel, memory)?;
         let sizes = kernel.parameters.iter().map(|slot| slot.size).enumerate();
         let arguments: Vec<_> = sizes.map(|(index, size)| std::slice::from_raw_parts(*values.add(index), size)).collect();
-        thread::launch(program, memory, kernel, &arguments, (blocks, threads), *stack_size)?
+        grid::launch(program, memory, kernel, &arguments, (blocks, threads), *stack_size)?
     }
 }

@@ -32,11 +32,14 @@ pub struct Program {
     functions: Vec<(usize, Function, OnceCell<Code>)>,
     locals: HashMap<(usize, Token), Symbol>,
     globals: HashMap<Token, (Linkage, Symbol)>,
+    real_frames: HashMap<String, usize>,
     pub shared_size: usize,
+    /// It is for a GPU before sm_70.
+    pub is_in_lockstep: bool,
 }
 
 impl Program {
-    pub fn join(folder: &Path, memory: &mut Memory) -> Result<Self> {
+    pub fn join(folder: &Path, real_frames: HashMap<String, usize>, memory: &mut Memory) -> Result<Self> {
         let paths = folder.read_dir().map_err(|error| error.to_string())?.flatten().map(|entry| entry.path());
         let mut paths: Vec<_> = paths.filter(|path| path.extension().is_some_and(|end| end == "ptx")).collect();
         paths.sort();
@@ -44,13 +47,29 @@ impl Program {
         for path in paths {
             texts.push(std::fs::read_to_string(&path).map_err(|error| format!("{}: {error}", path.display()))?);
         }
-        // Last, so that the program's own weak definitions win.
         texts.push(services::ptx());
-        let (mut program, mut variables) = (Self::default(), Vec::new());
+        let is_in_lockstep =
+            texts.iter().any(|text| text.contains("\n.target sm_5") || text.contains("\n.target sm_6"));
+        let (mut program, mut variables) = (Self { real_frames, is_in_lockstep, ..Self::default() }, Vec::new());
+        let drivers_file = texts.len() - 1;
         for (file, text) in texts.into_iter().enumerate() {
-            for (linkage, definition) in Tokens::of(text).definitions()? {
+            for (mut linkage, definition) in Tokens::of(text).definitions()? {
                 let (name, symbol) = match definition {
-                    Definition::Function(function) => (function.name, program.place_function(file, function)),
+                    Definition::Function(function)
+                        if file != drivers_file && services::is_drivers_name(function.name) =>
+                    {
+                        return Err(format!(
+                            "ordinary code is defined as {}, which ptxas calls as the driver's",
+                            function.name
+                        ));
+                    }
+                    Definition::Function(function) => {
+                        if function.name.strip_prefix("own$").is_some_and(|drivers| function.body.0.contains(&drivers))
+                        {
+                            linkage = Linkage::Weakest;
+                        }
+                        (function.name, program.place_function(file, function))
+                    }
                     Definition::Variable(space, variable) => {
                         let (name, symbol) = (variable.name, program.place_variable(space, &variable, memory)?);
                         variables.push((file, symbol, variable));
@@ -93,7 +112,8 @@ impl Program {
             return Ok(code);
         }
         let decoded = decode::function(function, &|name| self.find(*file, name), memory)?;
-        Ok(code.get_or_init(|| decoded))
+        let real_frame = self.real_frames.get(function.name).copied().unwrap_or(0);
+        Ok(code.get_or_init(|| Code { real_frame, ..decoded }))
     }
 
     fn place_function(&mut self, file: usize, function: Function) -> Symbol {
@@ -117,7 +137,7 @@ impl Program {
         match (linkage, self.globals.get(name)) {
             (Linkage::Local, _) => _ = self.locals.insert((file, name), symbol),
             (Linkage::Visible, Some((Linkage::Visible, _))) => return Err(format!("duplicate symbol {name}")),
-            (Linkage::Weak, Some(_)) => {}
+            (_, Some((held, _))) if *held >= linkage => {}
             _ => _ = self.globals.insert(name, (linkage, symbol)),
         }
         Ok(())

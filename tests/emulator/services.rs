@@ -21,6 +21,13 @@ pub const ALL: [(&str, Option<u32>, &[u32], Service); 5] = [
     }),
 ];
 
+pub fn is_drivers_name(name: &str) -> bool {
+    name == "vfprintf"
+        || name.starts_with("cnp")
+        || name.starts_with("__cuda_syscall")
+        || ALL.iter().any(|service| service.0 == name)
+}
+
 /// A file that defines each as a function around a `service` instruction.
 pub fn ptx() -> String {
     let define = |(name, result, parameters, _): (&str, Option<u32>, &[u32], Service)| {

@@ -34,6 +34,8 @@ pub enum Definition {
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Linkage {
     Local,
+    /// It only calls the driver's function. gpuroot has any other definition win.
+    Weakest,
     Weak,
     Visible,
 }

@@ -1,21 +1,27 @@
-//! Runs a grid: one block after another, whose threads take turns whenever one sleeps or meets a barrier.
+//! Runs one thread, up to the end of its turn.
 
 use std::sync::atomic::{Ordering, fence};
 
 use crate::Result;
 use crate::code::*;
 use crate::memory::{Cell, JUNK, Memory, Space};
+use crate::order::{History, Order};
 use crate::program::Program;
+use crate::warp::{Collective, LANES};
 
-/// What a call takes of the stack besides its variables. On a GPU, saved registers take more.
+/// What a call takes of the emulator's own stack besides its variables.
 const CALL_COST: usize = 16;
 const FRAMES_SHOWN: usize = 12;
 
 /// The memory that one thread sees.
 pub struct View<'a> {
     pub memory: &'a mut Memory,
-    shared: &'a mut [u8],
-    local: &'a mut [u8],
+    pub shared: &'a mut [u8],
+    pub local: &'a mut [u8],
+    /// `None` in a grid of one thread.
+    pub history: Option<&'a mut History>,
+    /// Memory has changed, or the thread is waiting for the host.
+    pub has_progress: &'a mut bool,
 }
 
 impl View<'_> {
@@ -40,11 +46,31 @@ impl View<'_> {
         // SAFETY: just checked; the host's allocator aligns each space for any scalar.
         Ok(unsafe { Cell::new(pointer, size) })
     }
+
+    #[inline(always)]
+    fn access(&mut self, at: Position, access: &Access, address: u64, writes: bool) -> Result<Cell> {
+        if let Some(history) = &mut self.history {
+            let is_global =
+                matches!(access.space, Space::Global | Space::Generic) && Space::of(address) == Space::Global;
+            match access.order {
+                Some(order) => history.synchronise(at, order),
+                None if is_global && writes => history.write(at, address),
+                None if is_global => history.read(at, address)?,
+                None => {}
+            }
+        }
+        self.cell(access.space, address, access.ty.bytes(), access.alignment)
+    }
+
+    fn synchronise(&mut self, at: Position, order: Order) {
+        self.history.iter_mut().for_each(|history| history.synchronise(at, order));
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+pub enum State {
     Ready,
+    InWarp(Collective, [u64; 4]),
     AtBarrier,
     Ended,
 }
@@ -54,70 +80,94 @@ struct Frame<'a> {
     next: usize,
     /// Where its registers start among the thread's.
     registers: usize,
+    /// What its callers take of the stack on a GPU.
+    real_depth: usize,
 }
 
-struct Thread<'a> {
-    position: Position,
-    state: State,
+pub struct Thread<'a> {
+    pub position: Position,
+    pub state: State,
     frames: Vec<Frame<'a>>,
     registers: Vec<u64>,
-}
-
-pub fn launch(
-    program: &Program,
-    memory: &mut Memory,
-    kernel: &Code,
-    arguments: &[&[u8]],
-    (blocks, threads): (u32, u32),
-    stack_size: usize,
-) -> Result<()> {
-    let mut stacks = vec![vec![JUNK; stack_size]; threads as usize];
-    for block in 0..blocks {
-        let (shared, mut team) = (&mut vec![JUNK; program.shared_size], Vec::new());
-        for (thread, stack) in (0..).zip(&mut stacks) {
-            let position = Position { thread, threads, block, blocks };
-            let mut thread = Thread { position, state: State::Ready, frames: Vec::new(), registers: Vec::new() };
-            let frame = thread.enter(kernel, stack_size)?;
-            for (slot, bytes) in kernel.parameters.iter().zip(arguments) {
-                stack[frame + slot.offset..][..slot.size].copy_from_slice(bytes);
-            }
-            team.push((thread, stack));
-        }
-        while !team.is_empty() {
-            let all_wait = team.iter().all(|(thread, _)| thread.state == State::AtBarrier);
-            for (thread, local) in team.iter_mut().filter(|(thread, _)| all_wait || thread.state == State::Ready) {
-                let outcome = thread.run(program, &mut View { memory, shared, local });
-                thread.state = outcome.map_err(|error| error + &thread.backtrace())?;
-            }
-            team.retain(|(thread, _)| thread.state != State::Ended);
-            if team.iter().any(|(thread, _)| thread.state == State::Ready) {
-                std::thread::yield_now();
-            }
-        }
-    }
-    Ok(())
+    stack_limit: usize,
+    /// It has given the others a turn before the atomic access that is next.
+    has_yielded: bool,
 }
 
 impl<'a> Thread<'a> {
+    pub fn new(
+        position: Position,
+        kernel: &'a Code,
+        arguments: &[&[u8]],
+        stack: &mut [u8],
+        stack_limit: usize,
+    ) -> Result<Self> {
+        let (frames, registers) = Default::default();
+        let mut thread = Self { position, state: State::Ready, frames, registers, stack_limit, has_yielded: false };
+        let frame = thread.enter(kernel, stack.len())?;
+        for (slot, bytes) in kernel.parameters.iter().zip(arguments) {
+            stack[frame + slot.offset..][..slot.size].copy_from_slice(bytes);
+        }
+        Ok(thread)
+    }
+
+    pub fn lane(&self) -> u32 {
+        self.position.thread % LANES
+    }
+
+    /// The instruction that is next.
+    pub fn place(&self) -> Option<(*const Code, usize)> {
+        self.frames.last().map(|frame| (&raw const *frame.code, frame.next))
+    }
+
+    /// Less for a thread that is further behind. One that is in a call has not got past it.
+    pub fn progress(&self) -> Vec<usize> {
+        self.frames.iter().map(|frame| frame.next).chain([usize::MAX]).collect()
+    }
+
+    /// Ends the wait for its warp, with the instruction's result.
+    pub fn resume(&mut self, result: u64) {
+        let frame = self.frames.last().unwrap();
+        self.registers[frame.registers + frame.code.instructions[frame.next - 1].target] = result;
+        self.state = State::Ready;
+    }
+
     /// Makes a frame below `top`, and returns its address.
     fn enter(&mut self, code: &'a Code, top: usize) -> Result<usize> {
         let frame = top.checked_sub(code.frame_size + CALL_COST).ok_or("stack overflow")? & !(code.frame_alignment - 1);
         let registers = self.frames.last().map_or(0, |caller| caller.registers + caller.code.registers);
+        let real_depth = self.real_depth();
         self.registers.resize(self.registers.len().max(registers + code.registers), u64::from_ne_bytes([JUNK; 8]));
         for (register, value) in [(ZERO, 0), (FRAME, frame), (STACK, frame)] {
             self.registers[registers + register] = value as u64;
         }
-        self.frames.push(Frame { code, next: 0, registers });
-        Ok(frame)
+        self.frames.push(Frame { code, next: 0, registers, real_depth });
+        self.check_stack().map(|()| frame)
+    }
+
+    fn real_depth(&self) -> usize {
+        self.frames.last().map_or(0, |frame| {
+            let dynamic = self.registers[frame.registers + FRAME].wrapping_sub(self.registers[frame.registers + STACK]);
+            (frame.real_depth + frame.code.real_frame).saturating_add(dynamic as usize)
+        })
+    }
+
+    fn check_stack(&self) -> Result<()> {
+        if self.real_depth() > self.stack_limit { Err("stack overflow".into()) } else { Ok(()) }
     }
 
     fn frame_address(&self, frame: &Frame) -> usize {
         self.registers[frame.registers + FRAME] as usize
     }
 
-    fn run(&mut self, program: &'a Program, view: &mut View) -> Result<State> {
+    pub fn run(&mut self, program: &'a Program, view: &mut View) -> Result<()> {
+        self.state = self.take_turn(program, view)?;
+        Ok(())
+    }
+
+    fn take_turn(&mut self, program: &'a Program, view: &mut View) -> Result<State> {
         loop {
-            let (action, operand) = self.run_within_function(view)?;
+            let (action, operands @ [operand, ..]) = self.run_within_function(view)?;
             let current = self.frames.last().unwrap();
             let (code, frame) = (current.code, self.frame_address(current));
             match action {
@@ -139,16 +189,30 @@ impl<'a> Thread<'a> {
                         pass(view.local, (frame, &code.results), (self.frame_address(caller), results));
                     }
                 }
-                Action::Return | Action::Exit => return Ok(State::Ended),
-                Action::Sleep => return Ok(State::Ready),
+                Action::CheckStack => self.check_stack()?,
+                Action::Warp(collective) if self.position.threads == 1 => {
+                    self.resume(collective.result(0, operands, &[(0, operands)]))
+                }
+                Action::Warp(collective) => return Ok(State::InWarp(*collective, operands)),
+                Action::Load(_) | Action::Store(_) | Action::Atomic(..) => return Ok(State::Ready),
+                Action::Return | Action::Exit => {
+                    *view.has_progress = true;
+                    return Ok(State::Ended);
+                }
+                Action::Sleep => {
+                    *view.has_progress = true;
+                    std::thread::yield_now();
+                    return Ok(State::Ready);
+                }
                 Action::Barrier => return Ok(State::AtBarrier),
                 _ => return Err("trap".into()),
             }
         }
     }
 
-    /// Stops at an action that leaves the function or the turn, and returns it with its first operand.
-    fn run_within_function(&mut self, view: &mut View) -> Result<(&'a Action, u64)> {
+    /// Stops at an action that leaves the function or the turn, and returns it with its operands.
+    fn run_within_function(&mut self, view: &mut View) -> Result<(&'a Action, [u64; 4])> {
+        let at = self.position;
         let frame = self.frames.last_mut().unwrap();
         let (code, registers) = (frame.code, &mut self.registers[frame.registers..]);
         loop {
@@ -159,36 +223,49 @@ impl<'a> Thread<'a> {
             }
             let read = |index: usize| registers[operands[index].0].wrapping_add(operands[index].1);
             let first = read(0);
-            let mut cell = |access: &Access| view.cell(access.space, first, access.ty.bytes(), access.alignment);
             match action {
                 Action::Compute(operation) => registers[*target] = operation([first, read(1), read(2), read(3)]),
-                Action::Load(access) => registers[*target] = access.ty.extend(cell(access)?.get()),
-                Action::Store(access) => cell(access)?.set(read(1)),
+                Action::Load(access) | Action::Store(access) | Action::Atomic(access, _)
+                    if access.order.is_some() && at.threads > 1 && {
+                        self.has_yielded ^= true;
+                        self.has_yielded
+                    } =>
+                {
+                    frame.next -= 1;
+                    return Ok((action, [0; 4]));
+                }
+                Action::Load(access) => {
+                    registers[*target] = access.ty.extend(view.access(at, access, first, false)?.get())
+                }
+                Action::Store(access) => {
+                    view.access(at, access, first, true)?.set(read(1));
+                    *view.has_progress |= access.space != Space::Local;
+                }
                 Action::Atomic(access, operation) => {
-                    let cell = cell(access)?;
+                    let cell = view.access(at, access, first, true)?;
                     let old = cell.get();
                     cell.set(operation([old, read(1), read(2), 0]));
+                    *view.has_progress |= cell.get() != old;
                     registers[*target] = old;
                 }
                 Action::Special(value) => registers[*target] = value(self.position),
-                Action::Service(service) => registers[*target] = service(view, [first, read(1), read(2), read(3)])?,
-                Action::Jump(targets) => frame.next = *targets.get(first as u32 as usize).ok_or("jump past a table")?,
-                Action::Fence => fence(Ordering::SeqCst),
-                Action::CheckAlone => {
-                    let lanes =
-                        u32::MAX >> 32u32.saturating_sub(self.position.threads - self.position.thread / 32 * 32);
-                    if first as u32 & lanes != 1 << (self.position.thread % 32) {
-                        return Err("threads cannot cooperate as a warp here".into());
-                    }
+                Action::Service(service) => {
+                    view.synchronise(at, Order::full(true));
+                    registers[*target] = service(view, [first, read(1), read(2), read(3)])?;
                 }
-                _ => return Ok((action, first)),
+                Action::Jump(targets) => frame.next = *targets.get(first as u32 as usize).ok_or("jump past a table")?,
+                Action::Fence(order) => {
+                    view.synchronise(at, *order);
+                    fence(Ordering::SeqCst);
+                }
+                _ => return Ok((action, [first, read(1), read(2), read(3)])),
             }
         }
     }
 
-    fn backtrace(&self) -> String {
+    pub fn backtrace(&self) -> String {
         let line = |Frame { code, next, .. }: &Frame| {
-            format!("\n  `{}` in {}", code.statements[next - 1].0.join(" "), code.name)
+            format!("\n  `{}` in {}", code.statements[next.saturating_sub(1)].0.join(" "), code.name)
         };
         self.frames.iter().rev().take(FRAMES_SHOWN).map(line).collect()
     }

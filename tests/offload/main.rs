@@ -104,6 +104,10 @@ impl Case {
 
     #[track_caller]
     fn prints(&self, program: &str, expected: &str) {
+        self.ok(&format!("inspect --extract images {program}"));
+        for image in fs_err::read_dir(self.path("images")).into_iter().flatten() {
+            self.check_machine_code(&format!("images/{}", image.unwrap().file_name().display()));
+        }
         let mut command = self.command(self.path(program), "");
         command
             .env_remove("LD_LIBRARY_PATH")

@@ -1,6 +1,6 @@
 //! Whole programs. Each source file here with a `prints` directive is linked for both vendors, run on the host to
 //! check the expected output, run in the PTX emulator, and run on an NVIDIA GPU. Without a GPU, that last test shows as
-//! ignored. The emulator cannot run objects that are already machine code, so it leaves out builds with `-fno-lto`.
+//! ignored. The machine code of every NVIDIA image is checked too.
 //!
 //! | Directive | Meaning |
 //! |---|---|
@@ -87,8 +87,7 @@ impl Program {
         let name = self.path.strip_prefix(repository("tests/programs")).unwrap().with_extension("");
         let name = name.to_str().unwrap().replace('/', "::");
         let applies = |check: &Check| self.directive("only").iter().all(|only| only.contains(check.describe().1));
-        let can_run = |check: &Check| *check != Check::RunInEmulator || !self.text.contains("-fno-lto");
-        Check::ALL.into_iter().filter(applies).filter(can_run).map(move |check| {
+        Check::ALL.into_iter().filter(applies).map(move |check| {
             let program = self.clone();
             check.trial(&name, move || program.test(check))
         })
@@ -99,16 +98,25 @@ impl Program {
         let driver = if self.path.extension().is_some_and(|end| end == "cpp") { "c++" } else { "cc" };
         let compiler = format!("{driver} {} -Wno-override-module", check.describe().2);
         let dir = self.path.parent().unwrap();
-        let mut objects = String::new();
+        let (mut objects, mut parts) = (String::new(), Vec::new());
         for (index, part) in self.directive("with").into_iter().enumerate() {
             let (file, flags) = part.split_once(' ').unwrap_or((part, ""));
-            scratch.ok(&format!("{compiler} -O1 {flags} -c {:?} -o {index}.o", dir.join(file)));
+            let compiler = if file.ends_with(".c") { compiler.replacen("c++", "cc", 1) } else { compiler.clone() };
+            parts.push(format!("{compiler} -O1 {flags} {:?}", dir.join(file)));
+            scratch.ok(&format!("{} -c -o {index}.o", parts[index]));
             objects += &format!(" {index}.o");
         }
         let expected = self.directive("prints").join("\n") + "\n";
         let builds = self.directive("build");
         for flags in if builds.is_empty() { vec!["-O2"] } else { builds } {
-            scratch.ok(&format!("{compiler} {flags} {:?} {objects} -lm -o out", self.path));
+            let main = format!("{compiler} {flags} {:?}", self.path);
+            scratch.ok(&format!("{main} {objects} -lm -o out"));
+            scratch.check_machine_code("out");
+            // The emulator gets the PTX of which such an object is made.
+            let machine_code = parts.iter().chain([&main]).filter(|line| line.contains(" -fno-lto "));
+            for (index, line) in machine_code.enumerate().filter(|_| check == Check::RunInEmulator) {
+                scratch.ok(&format!("{line} -S -o out.temps/given{index}.ptx"));
+            }
             if let Some(printed) = check.run(&scratch, &self.directive("run").join(" ")) {
                 assert_eq!(printed, expected, "built with {flags}");
             }

@@ -86,8 +86,12 @@ pub fn restore_scopes(ptx: String, arch: &Arch) -> String {
     let (mut restored, mut is_users) = (String::with_capacity(ptx.len()), false);
     for line in ptx.split_inclusive('\n') {
         is_users = line.contains("// begin inline asm") || is_users && !line.contains("// end inline asm");
-        let lacks_scope = |rest: &&str| !["cta.", "cluster.", "gpu.", "sys.", "shared"].iter().any(|word| rest.contains(word));
-        match line.strip_prefix("\tatom.").filter(|rest| !is_users && rest.split_whitespace().next().as_ref().is_some_and(lacks_scope)) {
+        let lacks_scope =
+            |rest: &&str| !["cta.", "cluster.", "gpu.", "sys.", "shared"].iter().any(|word| rest.contains(word));
+        match line
+            .strip_prefix("\tatom.")
+            .filter(|rest| !is_users && rest.split_whitespace().next().as_ref().is_some_and(lacks_scope))
+        {
             Some(rest) => restored.extend(["\tatom.sys.", rest]),
             None => restored += line,
         }

@@ -27,7 +27,8 @@ pub fn adapt(module: &Module) -> Vec<Mismatch> {
         let copied_size = |parameter: &Parameter<'_>| parameter.copied_type().map(|ty| module.size_of(ty));
         for call in callee.calls() {
             let mut pairs = call.passed_parameters().into_iter().zip(&declared);
-            let is_alike = |(passed, declared)| copied_size(&passed).is_none_or(|size| copied_size(declared) == Some(size));
+            let is_alike =
+                |(passed, declared)| copied_size(&passed).is_none_or(|size| copied_size(declared) == Some(size));
             if call.prototype() != ty || !pairs.all(is_alike) {
                 Adapter { builder: module.build_before(*call), call, callee, mismatches: &mut mismatches }.adapt();
             }
@@ -59,7 +60,8 @@ impl<'c> Slot<'c> {
     }
 
     fn is_scalar(self) -> bool {
-        self.pointee.is_none() && matches!(self.ty.shape(), Shape::Integer { .. } | Shape::Float { .. } | Shape::Pointer { .. })
+        self.pointee.is_none()
+            && matches!(self.ty.shape(), Shape::Integer { .. } | Shape::Float { .. } | Shape::Pointer { .. })
     }
 
     fn is_address(self) -> bool {
@@ -84,12 +86,14 @@ impl<'c> Adapter<'_, 'c> {
         let (call, callee) = (self.call, self.callee);
         let (passed, declared) = (call.passed_parameters(), callee.declared_parameters());
         let (result, parameters) = callee.value_type().signature();
-        let given = call.arguments().into_iter().zip(&passed).map(|(value, &each)| (Slot::new(value.ty(), each), value));
+        let given =
+            call.arguments().into_iter().zip(&passed).map(|(value, &each)| (Slot::new(value.ty(), each), value));
         let mut given: Vec<_> = given.filter(|(slot, _)| slot.ty.is_sized()).collect();
         let mut wanted: Vec<_> = parameters.into_iter().zip(&declared).map(|(ty, &each)| Slot::new(ty, each)).collect();
 
         // A result may come back through a pointer on one side only.
-        let has_place = |parameters: &[Parameter]| parameters.first().is_some_and(|first| first.result_type().is_some());
+        let has_place =
+            |parameters: &[Parameter]| parameters.first().is_some_and(|first| first.result_type().is_some());
         let callers_place = (has_place(&passed) && !has_place(&declared) && result.is_sized()).then(|| given.remove(0));
         let expects_value = !has_place(&passed) && call.ty().is_sized();
         let callees_place = (has_place(&declared) && expects_value).then(|| wanted.remove(0));
@@ -117,7 +121,9 @@ impl<'c> Adapter<'_, 'c> {
             let slots: Vec<_> = given.iter().map(|&(slot, _)| slot).collect();
             let (taken, filled) = match given.first() {
                 None => (0, self.move_bytes(&[], &[to])),
-                Some(&(from, value)) if from.is_scalar() && to.is_scalar() => (1, vec![self.convert(from, value, to.ty)]),
+                Some(&(from, value)) if from.is_scalar() && to.is_scalar() => {
+                    (1, vec![self.convert(from, value, to.ty)])
+                }
                 // A C++ object is passed by address by gpuroot's code, and as a copy by that of a plain clang.
                 Some(&(from, value)) if from.is_address() && to.is_address() && from.pointee.is_none() => {
                     (1, vec![self.builder.convert(value, to.ty, false)])
@@ -202,7 +208,8 @@ impl<'c> Adapter<'_, 'c> {
         let (starts, ends) = (self.offsets(slots.clone()), self.offsets(wanted.iter().copied()));
         let alignments = slots.chain(wanted.iter().copied()).map(|slot| module.alignment_of_type(slot.content()));
         let bytes = module.context().int(8).array(starts[given.len()].max(ends[wanted.len()]));
-        let buffer = module.build_at_start(self.call.function()).alloca(bytes, alignments.fold(LEAST_ALIGNMENT, u32::max));
+        let buffer =
+            module.build_at_start(self.call.function()).alloca(bytes, alignments.fold(LEAST_ALIGNMENT, u32::max));
         let at = |offset: u64| builder.offset(buffer, module.context().int(64).number(offset as i64).value());
         if starts[given.len()] < ends[wanted.len()] {
             builder.store(bytes.zero().value(), buffer);
@@ -223,7 +230,8 @@ impl<'c> Adapter<'_, 'c> {
     /// What a register that holds `value` would give when read as `ty`.
     fn convert(&self, from: Slot<'c>, value: Value<'c>, ty: Type<'c>) -> Value<'c> {
         let builder = &self.builder;
-        let as_bits = |ty: Type<'c>| if let Shape::Float { bits } = ty.shape() { builder.module.context().int(bits) } else { ty };
+        let as_bits =
+            |ty: Type<'c>| if let Shape::Float { bits } = ty.shape() { builder.module.context().int(bits) } else { ty };
         if value.ty() == ty {
             return value;
         }

@@ -20,18 +20,24 @@ pub struct Reach<'a, 'c> {
 }
 
 /// The kernels that can reach a global that `is_target`. A mention of a function counts as a call.
-pub fn of<'a, 'c>(module: &Module<'c>, outside: &[Outside<'a>], is_target: impl Fn(Global<'c>) -> bool) -> Reach<'a, 'c> {
+pub fn of<'a, 'c>(
+    module: &Module<'c>,
+    outside: &[Outside<'a>],
+    is_target: impl Fn(Global<'c>) -> bool,
+) -> Reach<'a, 'c> {
     let nodes = Graph::of(module).nodes;
     let (first_outside, any_pointer) = (nodes.len(), nodes.len() + outside.len());
     let names: Vec<_> = nodes.iter().map(|node| node.global.name()).collect();
     let own = nodes.iter().zip(&names).zip(0..).filter(|((node, _), _)| !node.global.is_declaration());
-    let mut definers: FxHashMap<&str, Vec<usize>> = own.map(|((_, name), index)| (name.as_str(), vec![index])).collect();
+    let mut definers: FxHashMap<&str, Vec<usize>> =
+        own.map(|((_, name), index)| (name.as_str(), vec![index])).collect();
     for (object, index) in outside.iter().zip(first_outside..) {
         object.definitions.iter().for_each(|name| definers.entry(name).or_default().push(index));
     }
 
     let mut callers = vec![Vec::new(); any_pointer + 1];
-    let mut call_by_name = |name: &str, caller| definers.get(name).into_iter().flatten().for_each(|&callee| callers[callee].push(caller));
+    let mut call_by_name =
+        |name: &str, caller| definers.get(name).into_iter().flatten().for_each(|&callee| callers[callee].push(caller));
     for (object, index) in outside.iter().zip(first_outside..) {
         object.references.iter().for_each(|name| call_by_name(name, index));
     }
@@ -43,7 +49,10 @@ pub fn of<'a, 'c>(module: &Module<'c>, outside: &[Outside<'a>], is_target: impl 
         callers[any_pointer].extend(object.calls_through_pointer.then_some(index));
     }
     for (index, node) in nodes.iter().enumerate().filter(|(_, node)| node.global.as_variable().is_none()) {
-        node.references.iter().filter(|&&other| !nodes[other].is_kernel()).for_each(|&other| callers[other].push(index));
+        node.references
+            .iter()
+            .filter(|&&other| !nodes[other].is_kernel())
+            .for_each(|&other| callers[other].push(index));
         callers[index].extend(node.global.as_function().is_some_and(may_be_behind_pointer).then_some(any_pointer));
         callers[any_pointer].extend(node.calls_through_pointer.then_some(index));
     }
@@ -55,9 +64,15 @@ pub fn of<'a, 'c>(module: &Module<'c>, outside: &[Outside<'a>], is_target: impl 
             pending.extend(&callers[index]);
         }
     }
-    let kernels = nodes.iter().zip(&reaches).filter(|(node, reaches)| **reaches && node.is_kernel() && node.global.is_definition());
+    let kernels = nodes
+        .iter()
+        .zip(&reaches)
+        .filter(|(node, reaches)| **reaches && node.is_kernel() && node.global.is_definition());
     let first = outside.iter().zip(&reaches[first_outside..]).find(|(object, reaches)| **reaches && object.has_kernels);
-    Reach { kernels: kernels.filter_map(|(node, _)| node.global.as_function()).collect(), outside: first.map(|(object, _)| object.name) }
+    Reach {
+        kernels: kernels.filter_map(|(node, _)| node.global.as_function()).collect(),
+        outside: first.map(|(object, _)| object.name),
+    }
 }
 
 /// OpenMP's runtime calls a region only for the kernel that has handed it over.

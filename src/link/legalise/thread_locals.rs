@@ -35,10 +35,13 @@ pub fn prepare(module: &Module, outside: &[Outside]) -> Result<()> {
     if outside.iter().any(|object| object.has_kernels) {
         serve_other_kernels(module, outside)?;
     }
-    if let Some((register, finish)) = function(module, "__cxa_thread_atexit").zip(function(module, "__cxa_thread_finalize")) {
+    if let Some((register, finish)) =
+        function(module, "__cxa_thread_atexit").zip(function(module, "__cxa_thread_finalize"))
+    {
         for kernel in reach::of(module, outside, |global| global == register.global()).kernels {
             let ends = kernel.blocks().into_iter().map(|block| block.terminator());
-            ends.filter(|end| end.opcode() == Opcode::LLVMRet).for_each(|end| _ = module.build_before(end).call(finish, &[]));
+            ends.filter(|end| end.opcode() == Opcode::LLVMRet)
+                .for_each(|end| _ = module.build_before(end).call(finish, &[]));
         }
     }
     // OpenMP's optimiser may have all threads run sequential code, and only the first store. They would then disagree.
@@ -113,13 +116,15 @@ struct SetUp<'a, 'c> {
 impl<'a, 'c> SetUp<'a, 'c> {
     fn new(module: &Module<'c>, layout: &'a Layout<'c>, place: Variable<'c>, triple: Triple) -> Self {
         let template = (layout.size > SMALL_BYTES).then(|| {
-            let template = module.define_variable("thread_locals$initial", layout.value, GLOBAL_SPACE, Linkage::Internal);
+            let template =
+                module.define_variable("thread_locals$initial", layout.value, GLOBAL_SPACE, Linkage::Internal);
             template.set_read_only(true);
             template.set_alignment(layout.alignment);
             template
         });
         let writer = (triple == Triple::Amdgpu).then(|| {
-            let writer = module.add_function("thread_locals$place", module.context().void().function(&[place.value_type()]));
+            let writer =
+                module.add_function("thread_locals$place", module.context().void().function(&[place.value_type()]));
             writer.set_linkage(Linkage::Internal);
             writer.set_flag("noinline", true);
             let builder = module.build_at_end(writer.append_block());

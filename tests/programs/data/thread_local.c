@@ -1,5 +1,5 @@
 // A thread-local variable starts at its initial value and keeps what its thread stores.
-// with: thread_local.other.ll
+// with: thread_local.other.c
 // prints: 105 112
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 // Every thread of a large grid has its own copy of a thread-local variable.
 // only: nvptx amdgpu
-// with: thread_local.other.ll
+// with: thread_local.other.c
 // run: --blocks 600 --threads 128
 // prints: private
 #include <gpuintrin.h>
