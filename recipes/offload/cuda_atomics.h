@@ -4,8 +4,6 @@
 
 #if __clang_major__ < 23 && defined(__NVPTX__)
 #define __GPUROOT_RELAXED(operation, type, place, value) __atomic_##operation((type *)(place), value, __ATOMIC_RELAXED)
-#define __GPUROOT_WRAPPING(operation, place, value) \
-  __scoped_atomic_##operation(place, value, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
 #define __nvvm_atom_add_gen_i(place, value) __GPUROOT_RELAXED(fetch_add, int, place, value)
 #define __nvvm_atom_add_gen_ll(place, value) __GPUROOT_RELAXED(fetch_add, long long, place, value)
 #define __nvvm_atom_add_gen_f(place, value) __GPUROOT_RELAXED(fetch_add, float, place, value)
@@ -26,8 +24,8 @@
 #define __nvvm_atom_max_gen_ll(place, value) __GPUROOT_RELAXED(fetch_max, long long, place, value)
 #define __nvvm_atom_max_gen_ui(place, value) __GPUROOT_RELAXED(fetch_max, unsigned, place, value)
 #define __nvvm_atom_max_gen_ull(place, value) __GPUROOT_RELAXED(fetch_max, unsigned long long, place, value)
-#define __nvvm_atom_inc_gen_ui(place, value) __GPUROOT_WRAPPING(uinc_wrap, place, value)
-#define __nvvm_atom_dec_gen_ui(place, value) __GPUROOT_WRAPPING(udec_wrap, place, value)
+#define __nvvm_atom_inc_gen_ui(place, value) __GPUROOT_RELAXED(fetch_uinc, unsigned, place, value)
+#define __nvvm_atom_dec_gen_ui(place, value) __GPUROOT_RELAXED(fetch_udec, unsigned, place, value)
 #endif
 
 #include_next <__clang_cuda_device_functions.h>

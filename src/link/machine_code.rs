@@ -1,7 +1,7 @@
 //! What a link has to know of objects that are compiled already: the user's, and the precompiled runtime.
 
 use anyhow::{Result, bail};
-use object::Object as _;
+use object::{Object as _, ObjectSymbol};
 
 use super::legalise::reach::Outside;
 use super::object::{Object, Origin};
@@ -62,7 +62,16 @@ pub fn check_driver_names(resolver: &Resolver) -> Result<()> {
     Ok(())
 }
 
-pub fn outside<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<Outside<'a>> {
+/// Whether libc's start-up code is there. If not, the back end's kernels for constructors and destructors are used.
+pub fn runs_own_constructors(resolver: &Resolver) -> bool {
+    resolver.definer("_begin").is_some()
+}
+
+pub fn outside<'a>(resolver: &Resolver, objects: impl Iterator<Item = &'a Object>) -> Vec<Outside<'a>> {
+    let may_run = |kernel: &str| {
+        !["amdgcn.device.", "nvptx$device$"].iter().any(|start| kernel.starts_with(start))
+            || !runs_own_constructors(resolver)
+    };
     let describe = |object: &'a Object| {
         let cubin = Elf::parse(&object.bytes[..]).ok().filter(|_| object.triple() == Triple::Nvptx);
         Outside {
@@ -72,8 +81,10 @@ pub fn outside<'a>(objects: impl Iterator<Item = &'a Object>) -> Vec<Outside<'a>
             definitions: object.definitions().collect(),
             calls_through_pointer: cubin.as_ref().is_none_or(|file| cubin::calls(file).has_pointer_calls),
             has_kernels: match &cubin {
-                Some(file) => file.symbols().any(|symbol| cubin::is_kernel(&symbol)),
-                None => object.definitions().any(|name| name.ends_with(".kd")),
+                Some(file) => {
+                    file.symbols().any(|symbol| cubin::is_kernel(&symbol) && symbol.name().is_ok_and(may_run))
+                }
+                None => object.definitions().any(|name| name.ends_with(".kd") && may_run(name)),
             },
         }
     };

@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result, bail};
 use rustc_hash::FxHashSet;
 
-use super::legalise::late_calls;
+use super::legalise::{late_calls, thread_locals};
 use super::object::{Format, Object, Origin, Role, Symbol};
 use super::renames::Renames;
 use super::resolve::{ObjectId, Resolver};
@@ -75,10 +75,14 @@ impl<'a, 'c> Merger<'a, 'c> {
 
     /// The optimiser takes valid IR on trust.
     pub fn verify(&self, resolver: &Resolver) -> Result<()> {
-        let Err(error) = self.module.verify() else { return Ok(()) };
+        let check = |module: &Module| {
+            thread_locals::address_directly(module);
+            module.verify()
+        };
+        let Err(error) = check(&self.module) else { return Ok(()) };
         for (_, object) in resolver.included_objects().filter(|(id, _)| self.merged.contains(id)) {
             let failure = format!("cannot read {}", object.name);
-            let verify = || self.module.context().parse(&object.bytes)?.verify();
+            let verify = || check(&self.module.context().parse(&object.bytes)?);
             crash::reported_as(&failure, verify).context(failure.clone())?;
         }
         Err(error)

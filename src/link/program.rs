@@ -88,9 +88,13 @@ impl Program<'_> {
         session.save_temp("optimised.bc", || module.to_bitcode())?;
 
         match backend.triple() {
-            Triple::Nvptx => {
-                self.emit_nvptx(&module, Compiler { session, backend, unfinished, salt: &salt }, resolver, precompiled)
-            }
+            Triple::Nvptx => self.emit_nvptx(
+                &module,
+                &machine,
+                Compiler { session, backend, unfinished, salt: &salt },
+                resolver,
+                precompiled,
+            ),
             Triple::Amdgpu if self.product() == Product::Assembly => {
                 amdgpu::compile(session, backend, &machine, &module, "the program")
             }
@@ -163,7 +167,7 @@ impl Program<'_> {
         let (triple, code) = (self.backend.triple(), &self.session.options.code);
         if !thread_locals::definitions(module).is_empty() {
             let exported: Vec<_> = self.open_to_later_links(module);
-            let mut outside = given::outside(machine_code(resolver).chain(precompiled.values()));
+            let mut outside = given::outside(resolver, machine_code(resolver).chain(precompiled.values()));
             outside.extend((!exported.is_empty()).then(|| given::later_link(&exported)));
             thread_locals::prepare(module, &outside)?;
         }
@@ -187,7 +191,11 @@ impl Program<'_> {
         })?;
         report::mismatches(resolver, &mismatches)?;
         // AMDGPU's optimiser lays out shared memory. For NVIDIA it first finds out which kernels need none.
-        if triple == Triple::Amdgpu { place_thread_locals(module, triple, resolver, precompiled) } else { Ok(()) }
+        if triple == Triple::Amdgpu {
+            place_thread_locals(module, machine, triple, resolver, precompiled)
+        } else {
+            Ok(())
+        }
     }
 
     /// The device functions of a partial link, which kernels of a later one may call.
@@ -250,6 +258,7 @@ impl Program<'_> {
     fn emit_nvptx(
         &self,
         module: &Module,
+        machine: &Machine,
         compiler: Compiler,
         resolver: &Resolver,
         mut precompiled: Precompiled,
@@ -259,7 +268,7 @@ impl Program<'_> {
             module,
             in_link_order.flat_map(|member| &member.symbols).map(|symbol| symbol.name.as_str()),
         );
-        place_thread_locals(module, Triple::Nvptx, resolver, &precompiled)?;
+        place_thread_locals(module, machine, Triple::Nvptx, resolver, &precompiled)?;
         driver_names::rename(module, |name| match resolver.definer(name) {
             Some(_) => Definer::Program,
             None if self.product() == Product::Relocatable => Definer::Unknown,
@@ -323,11 +332,27 @@ fn given_pieces(resolver: &Resolver) -> Vec<Piece> {
     objects.map(|(id, object)| given::piece(resolver, id, object)).collect()
 }
 
-fn place_thread_locals(module: &Module, triple: Triple, resolver: &Resolver, precompiled: &Precompiled) -> Result<()> {
+fn place_thread_locals(
+    module: &Module,
+    machine: &Machine,
+    triple: Triple,
+    resolver: &Resolver,
+    precompiled: &Precompiled,
+) -> Result<()> {
     if thread_locals::definitions(module).is_empty() {
         return Ok(());
     }
-    thread_locals::move_to_stack(module, triple, &given::outside(machine_code(resolver).chain(precompiled.values())))
+    if triple == Triple::Amdgpu {
+        thread_locals::drop_idle_checks(module, machine)?;
+    }
+    if !given::runs_own_constructors(resolver) {
+        thread_locals::add_constructor_kernels(module, machine, triple)?;
+    }
+    thread_locals::move_to_stack(
+        module,
+        triple,
+        &given::outside(resolver, machine_code(resolver).chain(precompiled.values())),
+    )
 }
 
 fn machine_code(resolver: &Resolver) -> impl Iterator<Item = &Object> {

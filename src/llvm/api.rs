@@ -55,6 +55,8 @@ pub fn load(path: &Path) -> Result<()> {
         }
     }
     LIBRARY.get_or_init(|| library);
+    // Otherwise reading bitcode with debug information verifies it, and ends the process before it can be mended.
+    set_options(&["-disable-auto-upgrade-debug-info"]);
     Ok(())
 }
 

@@ -11,6 +11,7 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{self, Format};
+use super::install;
 use super::items::{self, Item, Kind};
 use super::lock::recipes_digest;
 use crate::store::download::{Downloader, check_sha256};
@@ -153,17 +154,11 @@ pub fn unpack(archive: impl Read, dir: &Path) -> Result<Unpacked> {
 
 impl Unpacked {
     fn publish(self, home: &Home, staging: &Workspace, offline: bool) -> Result<Choices> {
-        let Manifest { gpuroot, llvm, cuda, pins, .. } = &self.manifest;
+        let Manifest { llvm, cuda, pins, .. } = &self.manifest;
         let llvm_major = Some(LLVM_MAJORS.parse(&llvm.to_string())?);
         let choices =
             Choices { llvm_major, cuda_major: Some(CUDA_MAJORS.parse(&cuda.to_string())?), ..Choices::default() };
         let settings = Settings { offline, ..Settings::exactly(home.clone(), choices.clone())? };
-        ensure!(
-            *pins == pins_key(&settings)?,
-            "it was made by gpuroot {gpuroot}, whose pins or recipes are not those of this gpuroot {}\n\
-             hint: use the same gpuroot on both machines",
-            env!("CARGO_PKG_VERSION")
-        );
         let publish = |item: &Item| {
             let Some(receipt) = self.receipts.get(&item.name()) else { return Ok(()) };
             // These are the locks that builds and downloads of the part take.
@@ -181,9 +176,15 @@ impl Unpacked {
         for arch in self.receipts.keys().filter_map(|name| name.strip_prefix(items::PRECOMPILED)) {
             built.push(Item::precompiled(&prefix, arch.parse()?));
         }
-        for item in &built {
-            let _build = matches!(item.kind, Kind::Sysroot(..)).then(|| prefix.stage()).transpose()?;
-            publish(item)?;
+        built.retain(|item| self.receipts.contains_key(&item.name()));
+        if *pins == pins_key(&settings)? {
+            for item in &built {
+                let _build = matches!(item.kind, Kind::Sysroot(..)).then(|| prefix.stage()).transpose()?;
+                publish(item)?;
+            }
+        } else {
+            progress::status("The bundle was built by other recipes, so its sysroots are built again");
+            install::rebuild(&settings, &llvm, &prefix, &built)?;
         }
         let has_cuda =
             fetched.iter().any(|item| matches!(item.kind, Kind::Cuda) && self.receipts.contains_key(&item.name()));

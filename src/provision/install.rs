@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::items::{self, Item, Kind};
 use super::{Archs, Lock, Wanted};
 use crate::link;
-use crate::store::{self, Part, Receipt, Search};
+use crate::store::{self, Part, Receipt, Search, progress};
 use crate::sysroot::{self, Prefix};
 use crate::target::{Arch, Triple};
 use crate::toolchain::{self, Llvm, Settings};
@@ -55,6 +55,28 @@ pub fn install(settings: &Settings, wanted: &Wanted, lock: Option<&Lock>) -> Res
         }
     }
     archs.into_iter().try_for_each(|arch| precompile(settings, &prefix, arch))
+}
+
+/// Builds what an outdated bundle held. Only the sysroots can do without the network, and the rest can wait for it.
+pub(super) fn rebuild(settings: &Settings, llvm: &Llvm, prefix: &Prefix, items: &[Item]) -> Result<()> {
+    for triple in Triple::ALL {
+        let component = |item: &Item| match item.kind {
+            Kind::Sysroot(of, component) if of == triple => Some(component),
+            _ => None,
+        };
+        sysroot::ensure(settings, llvm, triple, &items.iter().filter_map(component).collect::<Vec<_>>())?;
+    }
+    for item in items {
+        let built = match &item.kind {
+            Kind::HostRuntime => sysroot::host_offload(settings, llvm).map(drop),
+            Kind::Precompiled(arch) => precompile(settings, prefix, arch.clone()),
+            _ => Ok(()),
+        };
+        if let Err(error) = built {
+            progress::warn(format_args!("{} is left to be built when it is first used: {error:#}", item.name()));
+        }
+    }
+    Ok(())
 }
 
 fn check_origin(part: &Part, lock: Option<&Lock>) -> Result<()> {

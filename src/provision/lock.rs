@@ -162,6 +162,7 @@ impl Lock {
             Some(old) if old.version != new.version => {
                 format!("it has {} {}, not {}", old.name, old.version, new.version)
             }
+            Some(old) if old.kind == Kind::Recipes => "another gpuroot wrote it, with other recipes".to_owned(),
             Some(old) => format!("it has another SHA-256 for {} {}", old.name, old.version),
             None => format!("it lacks {} {}", new.name, new.version),
         })

@@ -14,7 +14,7 @@ use crate::target::Triple;
 use crate::toolchain::{self, Llvm, Settings};
 
 /// Raise this when a change to the code in this folder changes what is installed.
-const REVISION: &str = "2";
+const REVISION: &str = "3";
 
 /// All that decides a sysroot, but for the compiler and LLVM's sources.
 pub fn recipe_texts(settings: &Settings, llvm_major: u32) -> Result<Vec<Cow<'static, str>>> {

@@ -63,14 +63,13 @@ pub fn remove_signal_fences(module: &Module) {
     instructions.filter(|instruction| instruction.is_signal_fence()).for_each(Instruction::erase);
 }
 
-/// Before sm_70, PTX has no load that acquires and no store that releases. LLVM 22 drops the order of every update, but
-/// for a compare-and-swap from sm_70.
+/// Before sm_70, PTX has no access with an order. From sm_70, LLVM 22 drops the order of every update but a
+/// compare-and-swap.
 pub fn order_by_fences(module: &Module, arch: &Arch) {
     let (is_old_gpu, is_old_llvm) = (arch.sm().is_some_and(|(number, _)| number < 70), llvm::major() < 23);
     let loses_order = |instruction: &Instruction| match instruction.opcode() {
-        Opcode::LLVMLoad | Opcode::LLVMStore => is_old_gpu && instruction.is_atomic(),
-        Opcode::LLVMAtomicCmpXchg => is_old_gpu && is_old_llvm,
-        Opcode::LLVMAtomicRMW => is_old_llvm,
+        Opcode::LLVMLoad | Opcode::LLVMStore | Opcode::LLVMAtomicCmpXchg => is_old_gpu && instruction.is_atomic(),
+        Opcode::LLVMAtomicRMW => is_old_gpu || is_old_llvm,
         _ => false,
     };
     let instructions = module.functions().into_iter().flat_map(|function| function.instructions());

@@ -65,6 +65,7 @@ pub fn before_splitting(module: &Module) -> Result<()> {
 
 /// What the optimiser may have brought about since, last thing before PTX is written.
 pub fn before_emitting(module: &Module, machine: &Machine, arch: &Arch) -> Result<()> {
+    reflect::answer_architecture(module, machine, arch)?;
     calls::adapt(module);
     pointer_masks::replace(module);
     atomics::order_by_fences(module, arch);

@@ -10,7 +10,7 @@ use super::externs::SHARED_SPACE;
 use super::pack::{Layout, lay_out};
 use super::reach::{self, Outside};
 use crate::link::object::demangle;
-use crate::llvm::{Builder, Constant, Function, Global, Linkage, Module, Opcode, Value, Variable};
+use crate::llvm::{Builder, Constant, Function, Global, Linkage, Machine, Module, Opcode, Value, Variable};
 use crate::target::Triple;
 
 const GLOBAL_SPACE: u32 = 1;
@@ -24,6 +24,16 @@ const ERRNO_IN_BLOCK: &str = "__gpuroot_errno_in_block";
 
 pub fn definitions<'c>(module: &Module<'c>) -> Vec<Variable<'c>> {
     module.variables().into_iter().filter(|variable| variable.is_thread_local() && variable.is_definition()).collect()
+}
+
+/// Leaves out `llvm.threadlocal.address`. It matters only where a function can move to another thread, and for AMDGPU
+/// clang gives it an operand that is not valid IR.
+pub fn address_directly(module: &Module) {
+    let intrinsics =
+        module.functions().into_iter().filter(|function| function.name().starts_with("llvm.threadlocal.address"));
+    for call in intrinsics.flat_map(|function| function.calls()) {
+        call.replace_with(call.arguments()[0]);
+    }
 }
 
 fn function<'c>(module: &Module<'c>, name: &str) -> Option<Function<'c>> {
@@ -72,14 +82,20 @@ fn serve_other_kernels(module: &Module, outside: &[Outside]) -> Result<()> {
     Ok(())
 }
 
+/// A runtime such as OpenMP's runs constructors from kernels that the back end would add too late to be set up.
+pub fn add_constructor_kernels(module: &Module, machine: &Machine, triple: Triple) -> Result<()> {
+    machine.run_passes(module, if triple == Triple::Nvptx { "nvptx-lower-ctor-dtor" } else { "amdgpu-lower-ctor-dtor" })
+}
+
+/// Every target region mentions `printf`, and so `errno`, in checks of OpenMP's runtime that are mostly turned off.
+pub fn drop_idle_checks(module: &Module, machine: &Machine) -> Result<()> {
+    if module.has_flag("openmp") { machine.run_passes(module, "ipsccp") } else { Ok(()) }
+}
+
 pub fn move_to_stack(module: &Module, triple: Triple, outside: &[Outside]) -> Result<()> {
+    address_directly(module);
     let variables = definitions(module);
     let kernels = reach::of(module, outside, Global::is_thread_local).kernels;
-    let intrinsics =
-        module.functions().into_iter().filter(|function| function.name().starts_with("llvm.threadlocal.address"));
-    for call in intrinsics.flat_map(|function| function.calls()) {
-        call.replace_with(call.arguments()[0]);
-    }
     let layout = lay_out(module, &variables);
     let private = module.context().pointer(PRIVATE_SPACE);
     let place = module.define_variable("thread_locals", private.undefined(), SHARED_SPACE, Linkage::Internal);
