@@ -77,6 +77,46 @@ fn emulator_names_each_fault() {
 }
 
 #[test]
+fn emulator_refuses_a_read_that_nothing_orders() {
+    let s = build(
+        r#"
+        static volatile int ready;
+        static int data;
+        int main(int argc, char **argv) {
+          if (__nvvm_read_ptx_sreg_ctaid_x() == 0) {
+            data = argc, __atomic_thread_fence(__ATOMIC_RELEASE), ready = 1;
+            return 0;
+          }
+          while (!ready) {}
+          if (argc > 1) __atomic_thread_fence(__ATOMIC_ACQUIRE);
+          return data != argc;
+        }"#,
+    );
+    emulator::run(&s, "--blocks 2 a").refuses(&["emulator", "unordered read"]);
+    emulator::run(&s, "--blocks 2 a acquire").is_quiet();
+}
+
+#[test]
+fn emulator_deadlocks_a_spinning_warp_before_sm_70() {
+    let s = build(
+        r#"
+        static int lock;
+        [[gnu::noinline]] static void take(void) { while (__atomic_exchange_n(&lock, 1, __ATOMIC_ACQUIRE)) {} }
+        int main(void) { take(), __atomic_store_n(&lock, 0, __ATOMIC_RELEASE); }"#,
+    );
+    emulator::run(&s, "--threads 2 a").is_quiet();
+    s.gpuroot(&format!("cc {} -march=sm_60 -O1 a.c -o a", emulator::FLAGS)).env("GPUROOT_CUDA", "12").succeeds();
+    emulator::run(&s, "--threads 2 a").refuses(&["emulator", "deadlock"]);
+}
+
+#[test]
+fn emulator_refuses_ordinary_code_under_a_drivers_name() {
+    let s = build("int main(void) { return puts(\"\") < 0; }");
+    s.write("a.temps/given.ptx", ".version 8.0\n.target sm_90\n.visible .func free(.param .b64 p) { ret; }");
+    emulator::run(&s, "a").refuses(&["emulator", "ordinary code is defined as free"]);
+}
+
+#[test]
 fn emulator_supplies_the_drivers_printf() {
     let s = Scratch::new();
     let source = r#"

@@ -79,7 +79,9 @@ fn stops_cleanly(s: &Scratch, mut child: Child, signal: i32) {
     child.stderr.take().unwrap().read_to_string(&mut said).unwrap();
     assert_eq!(child.wait().unwrap().signal(), Some(signal), "{said}");
     assert!(!said.contains("error"), "{said}");
-    assert_eq!(fs_err::read_dir(s.path("tmp")).unwrap().count(), 0);
+    // The empty files by which runs take turns are there to stay.
+    let left = fs_err::read_dir(s.path("tmp")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    assert_eq!(left.filter(|name| !name.starts_with("gpuroot-run-")).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! The images, the RPC server and the RPC protocol are real. The mock plays the program's part on a host thread.
 
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use gpuroot::{store, sysroot, toolchain};
@@ -52,10 +52,62 @@ fn mock_sees_constructors_grid_arguments_and_environment() {
     assert_eq!(exits(run.env("COLOUR", "teal"), 4).0, format!("{CONSTRUCTORS}{expected}{destructors}"));
 }
 
+/// Builds `NAME` from a `main` with this body.
+fn program(s: &Scratch, name: &str, body: &str) {
+    s.write("a.c", format!("#include <stdlib.h>\nvoid *volatile kept;\nint main(int count) {{ {body} }}"));
+    s.ok(&format!("cc -march=sm_90 -O1 -w a.c -o {name}"));
+}
+
+const RECURSES_AND_ALLOCATES: &str = "kept = malloc(count); if (kept) main(count + 1); return kept != 0;";
+
 #[test]
-fn mock_gets_roomy_default_limits() {
+fn mock_gets_the_memory_that_the_image_needs() {
     let s = Scratch::new();
-    assert!(exits(&mut mocked(&s, "run image show"), 2).0.contains("grid 1 x 1, stack 65536, heap 4294967296\n"));
+    for (body, limits) in [
+        ("", "stack 2048, heap 8388608"),
+        ("char large[100000]; kept = large;", "stack 101376, heap 8388608"),
+        ("char varying[count]; kept = varying;", "stack 65536, heap 8388608"),
+        (RECURSES_AND_ALLOCATES, "stack 65536, heap 4294967296"),
+    ] {
+        program(&s, "a", body);
+        let printed = exits(&mut mocked(&s, "run a show"), 2).0;
+        assert!(printed.contains(&format!("grid 1 x 1, {limits}\n")), "{body}: {printed}");
+    }
+}
+
+#[test]
+fn mock_with_room_for_one_serves_sixteen_runs_at_once() {
+    let s = Scratch::new();
+    program(&s, "a", RECURSES_AND_ALLOCATES);
+    fs_err::create_dir(s.path("ledger")).unwrap();
+    let start = |_| {
+        let mut run = mocked(&s, "run a show");
+        run.env("MOCK_LEDGER", s.path("ledger")).env("TMPDIR", s.path("")).stdout(Stdio::piped()).spawn().unwrap()
+    };
+    for run in [(); 16].map(start) {
+        let output = run.wait_with_output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(String::from_utf8_lossy(&output.stdout).contains("stack 65536, heap 4294967296"), "{output:?}");
+    }
+}
+
+#[test]
+fn mock_exit_ends_the_run_while_another_call_waits_for_input() {
+    let s = Scratch::new();
+    for (action, status) in [("read exit", 42), ("read fault", 1)] {
+        let mut run = mocked(&s, &format!("run image {action}"));
+        let mut run = run.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let _open_and_silent = run.stdin.take();
+        assert_eq!(run.wait().unwrap().code(), Some(status));
+    }
+}
+
+#[test]
+fn mock_of_an_older_driver_gets_code_from_cuda_12() {
+    let s = Scratch::new();
+    s.write("a.c", "int main(void) {}");
+    mocked(&s, "run a.c").env("MOCK_DRIVER", "12040").succeeds();
+    mocked(&s, "run image").env("MOCK_DRIVER", "12040").refuses(&["CUDA 12.4", "gpuroot install --cuda 12"]);
 }
 
 #[test]
@@ -79,17 +131,17 @@ fn mock_fault_in_mid_call_is_an_error_that_keeps_the_output() {
     let s = Scratch::new();
     let (printed, message) = exits(&mut mocked(&s, "run image fault"), 1);
     assert_eq!(printed, CONSTRUCTORS);
-    assert!(message.contains("CUDA error 700") && message.contains("--stack"), "{message}");
+    assert!(message.contains("CUDA error 700"), "{message}");
     mocked(&s, "run image unknown").refuses(&["unknown host call"]);
 }
 
 #[test]
 fn mock_faults_are_explained_by_the_memory_that_the_program_had() {
     let s = Scratch::new();
-    s.write("a.c", "#include <stdlib.h>\nvoid *volatile kept;\nint main(void) { kept = malloc(1); }");
-    s.ok("cc -march=sm_90 a.c -o allocates");
+    program(&s, "allocates", RECURSES_AND_ALLOCATES);
     mocked(&s, "run --stack 8K --heap 1G allocates fault").refuses(&["had 8K of stack", "--stack 16K", "--heap 2G"]);
-    assert!(!mocked(&s, "run image fault").refuses(&["--stack 128K"]).contains("--heap"));
+    program(&s, "modest", "");
+    assert!(!mocked(&s, "run modest fault").refuses(&["CUDA error 700"]).contains("hint"));
     assert!(!mocked(&s, "run allocates overflow").refuses(&["the stack overflowed"]).contains("--heap"));
 }
 

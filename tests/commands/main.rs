@@ -23,5 +23,7 @@ mod link_errors;
 mod link_explained;
 mod link_limits;
 mod link_options;
+mod link_types;
 mod loader;
 mod manual;
+mod thread_locals;

@@ -6,10 +6,13 @@
 #include "shared/rpc.h"
 #include "shared/rpc_opcodes.h"
 
+#include <dirent.h>
 #include <elf.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 namespace {
@@ -17,7 +20,9 @@ namespace {
 enum Status {
   OK = 0,
   INVALID_VALUE = 1,
+  OUT_OF_MEMORY = 2,
   NO_DEVICE = 100,
+  INVALID_IMAGE = 200,
   NO_BINARY_FOR_GPU = 209,
   NOT_FOUND = 500,
   ILLEGAL_ADDRESS = 700,
@@ -41,6 +46,35 @@ struct {
   int argc, *status;
   char **argv, **envp;
 } launch;
+
+constexpr size_t MEMORY = 24ul << 30, PROCESSORS = 84, THREADS_EACH = 1536;
+
+// Processes that share the folder MOCK_LEDGER share the GPU. Each reservation is a file, which its owner keeps locked.
+size_t free_memory() {
+  size_t left = MEMORY;
+  DIR *ledger = getenv("MOCK_LEDGER") ? opendir(getenv("MOCK_LEDGER")) : nullptr;
+  for (dirent *entry; ledger && (entry = readdir(ledger));) {
+    const int file = openat(dirfd(ledger), entry->d_name, O_RDONLY);
+    if (flock(file, LOCK_SH | LOCK_NB))
+      left -= strtoul(entry->d_name, nullptr, 10);
+    close(file);
+  }
+  if (ledger)
+    closedir(ledger);
+  return left;
+}
+
+bool reserve(size_t bytes) {
+  if (bytes > free_memory())
+    return false;
+  if (const char *ledger = getenv("MOCK_LEDGER")) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%zu.%d", ledger, bytes, getpid());
+    flock(creat(path, 0600), LOCK_EX);
+    usleep(20000);
+  }
+  return true;
+}
 
 const Elf64_Sym *find_symbol(const char *name) {
   auto *header = reinterpret_cast<const Elf64_Ehdr *>(image);
@@ -95,8 +129,9 @@ void show() {
   *launch.status |= launch.argc;
 }
 
+constexpr uint64_t STDIN = 1;
+
 void copy() {
-  const uint64_t STDIN = 1;
   char text[32];
   void *destination;
   uint64_t size;
@@ -128,6 +163,13 @@ void copy() {
 
 Status run_main() {
   const char *action = launch.argv[1];
+  // One warp starts to read, and another goes on to the next action.
+  if (action && !strcmp(action, "read")) {
+    auto reading = open_port(LIBC_READ_FROM_STREAM);
+    send(reading, 1, STDIN);
+    usleep(100000);
+    action = launch.argv[2];
+  }
   if (!action) {
     return OK;
   } else if (!strcmp(action, "show")) {
@@ -177,7 +219,7 @@ Status cuInit(unsigned) {
 }
 
 Status cuDeviceGetAttribute(int *value, int attribute, int) {
-  const int attributes[][2] = {{16, 84}, {39, 1536}, {75, sm() / 10}, {76, sm() % 10}};
+  const int attributes[][2] = {{16, PROCESSORS}, {39, THREADS_EACH}, {75, sm() / 10}, {76, sm() % 10}};
   for (auto [known, its_value] : attributes)
     if (known == attribute)
       return answer(value, its_value);
@@ -190,15 +232,22 @@ Status cuDeviceGetName(char *name, int size, int) { return snprintf(name, size, 
 Status cuDeviceGet(int *device, int) { return answer(device, 0); }
 Status cuDevicePrimaryCtxRetain(void **context, int) { return answer(context, &limits); }
 Status cuCtxSetCurrent(void *context) { return context == &limits ? OK : INVALID_VALUE; }
-Status cuCtxSetLimit(int limit, size_t value) { return launch.kernel ? INVALID_VALUE : answer(&limits[limit], value); }
-Status cuMemGetInfo_v2(size_t *free, size_t *total) { return answer(free, *total = 24ul << 30); }
+Status cuMemGetInfo_v2(size_t *free, size_t *total) { return *total = MEMORY, answer(free, free_memory()); }
 Status cuMemAlloc_v2(void **memory, size_t size) { return size ? answer(memory, dirty_memory(size)) : INVALID_VALUE; }
 Status cuMemAllocHost_v2(void **memory, size_t size) { return cuMemAlloc_v2(memory, size); }
 Status cuMemcpyHtoD_v2(void *to, const void *from, size_t size) { return memcpy(to, from, size), OK; }
 Status cuMemcpyDtoH_v2(void *to, const void *from, size_t size) { return memcpy(to, from, size), OK; }
 
+Status cuCtxSetLimit(int limit, size_t value) {
+  if (launch.kernel)
+    return INVALID_VALUE;
+  return reserve(limit == 0 ? value * PROCESSORS * THREADS_EACH : value) ? answer(&limits[limit], value) : OUT_OF_MEMORY;
+}
+
 Status cuModuleLoadData(const char **module, const char *bytes) {
   auto *header = reinterpret_cast<const Elf64_Ehdr *>(bytes);
+  if (header->e_ident[EI_ABIVERSION] >= 8 && setting("MOCK_DRIVER", 13000) < 12080)
+    return INVALID_IMAGE;
   const int built = header->e_flags >> (header->e_ident[EI_ABIVERSION] < 8 ? 0 : 8) & 0xff;
   return built / 10 == sm() / 10 && built <= sm() ? answer(module, image = bytes) : NO_BINARY_FOR_GPU;
 }

@@ -68,8 +68,8 @@ impl Decoder<'_> {
 
     fn statement(&mut self, text: Tokens) -> Result<()> {
         match text.peek() {
-            // A call is checked against its callee rather than its prototype.
-            ".pragma" | ".callprototype" | "" => Ok(()),
+            // A call is checked against its callee rather than its prototype. The program has placed shared variables.
+            ".pragma" | ".shared" | ".callprototype" | "" => Ok(()),
             ".local" | ".param" => text.variable().map(|variable| _ = self.declare(&variable)),
             ".reg" => {
                 text.items().try_for_each(|item| item.variable().map(|variable| _ = self.register(variable.name)))

@@ -1,7 +1,8 @@
 //! Runs a grid: one block after another, whose threads take turns at each atomic access, sleep and meeting.
 //!
-//! Between two meetings one lane runs ahead of the rest of its warp, as it may from sm_70. Before sm_70 the lanes that
-//! are furthest behind go first, so one that spins keeps those ahead of it waiting.
+//! Between two meetings one lane runs ahead of the rest of its warp, as it may from sm_70. Before sm_70 a warp runs one
+//! group of lanes until it stops, and of a group that splits, those furthest behind. A lane that spins keeps all others
+//! waiting.
 
 use crate::Result;
 use crate::code::{Code, Position};
@@ -32,14 +33,18 @@ pub fn launch(
         };
         let mut team = (0..).zip(&mut stacks).map(start).collect::<Result<Vec<_>>>()?;
         let (shared, mut idle_rounds) = (&mut vec![JUNK; program.shared_size], 0);
+        let mut ran_last = vec![false; threads as usize];
         while let Some(unfinished) = team.iter().position(|thread| thread.state != State::Ended) {
             let mut has_progress = false;
             for (warp, stacks) in team.chunks_mut(LANES as usize).zip(stacks.chunks_mut(LANES as usize)) {
-                let ready = warp.iter().filter(|thread| thread.state == State::Ready);
-                let hindmost = ready.map(Thread::progress).min().filter(|_| program.is_in_lockstep);
+                let ready = || warp.iter().filter(|thread| thread.state == State::Ready && program.is_in_lockstep);
+                let current = ready().filter(|thread| ran_last[thread.position.thread as usize]);
+                let hindmost = current.map(Thread::standing).min().or_else(|| ready().map(Thread::standing).min());
                 for (thread, local) in warp.iter_mut().zip(stacks) {
-                    if thread.state == State::Ready && hindmost.as_ref().is_none_or(|place| *place == thread.progress())
-                    {
+                    let runs = thread.state == State::Ready
+                        && hindmost.as_ref().is_none_or(|place| *place == thread.standing());
+                    ran_last[thread.position.thread as usize] = runs;
+                    if runs {
                         let mut view =
                             View { memory, shared, local, history: history.as_mut(), has_progress: &mut has_progress };
                         thread.run(program, &mut view).map_err(|error| error + &thread.backtrace())?;
@@ -84,7 +89,9 @@ fn meet_in_warp(warp: &mut [Thread], mut history: Option<&mut History>) {
         };
         let group: Vec<_> = members.iter().filter_map(operands).collect();
         order_among(&members, history.as_deref_mut().filter(|_| collective == Collective::Sync));
+        let lanes = group.iter().fold(0, |lanes, (lane, _)| lanes | 1 << lane);
         for (member, &(lane, operands)) in members.into_iter().zip(&group) {
+            member.group = lanes;
             member.resume(collective.result(lane, operands, &group));
         }
     }

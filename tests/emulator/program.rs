@@ -68,6 +68,13 @@ impl Program {
                         {
                             linkage = Linkage::Weakest;
                         }
+                        for statement in function.body.0.split(|&token| token == ";") {
+                            if let [".shared", rest @ ..] = statement {
+                                let variable = Tokens(rest).variable()?;
+                                let symbol = program.place_variable(Space::Shared, &variable, memory)?;
+                                program.define(file, Linkage::Local, variable.name, symbol)?;
+                            }
+                        }
                         (function.name, program.place_function(file, function))
                     }
                     Definition::Variable(space, variable) => {

@@ -87,6 +87,8 @@ struct Frame<'a> {
 pub struct Thread<'a> {
     pub position: Position,
     pub state: State,
+    /// The lanes with which it last met.
+    pub group: u32,
     frames: Vec<Frame<'a>>,
     registers: Vec<u64>,
     stack_limit: usize,
@@ -103,7 +105,8 @@ impl<'a> Thread<'a> {
         stack_limit: usize,
     ) -> Result<Self> {
         let (frames, registers) = Default::default();
-        let mut thread = Self { position, state: State::Ready, frames, registers, stack_limit, has_yielded: false };
+        let mut thread =
+            Self { position, state: State::Ready, group: 0, frames, registers, stack_limit, has_yielded: false };
         let frame = thread.enter(kernel, stack.len())?;
         for (slot, bytes) in kernel.parameters.iter().zip(arguments) {
             stack[frame + slot.offset..][..slot.size].copy_from_slice(bytes);
@@ -120,9 +123,10 @@ impl<'a> Thread<'a> {
         self.frames.last().map(|frame| (&raw const *frame.code, frame.next))
     }
 
-    /// Less for a thread that is further behind. One that is in a call has not got past it.
-    pub fn progress(&self) -> Vec<usize> {
-        self.frames.iter().map(|frame| frame.next).chain([usize::MAX]).collect()
+    /// Less for a thread that is further behind. One that is in a call has not got past it. Lanes in lockstep
+    /// run together if this is equal.
+    pub fn standing(&self) -> (Vec<usize>, u32) {
+        (self.frames.iter().map(|frame| frame.next).chain([usize::MAX]).collect(), self.group)
     }
 
     /// Ends the wait for its warp, with the instruction's result.

@@ -33,14 +33,15 @@ int main() {
 }"#;
 const ANSWER: &str = "__constant__ int factor = 7; extern \"C\" __device__ long answer(int n) { return n * factor; }";
 
-/// Runs a kernel that calls libc's `puts` on each device.
+/// Runs a kernel that calls libc's `puts` on every second device.
 const GREETER: &str = r#"
 extern "C" __device__ int puts(const char *);
 __global__ void greet() { puts("hello"); }
 extern "C" void greet_all() {
   int count = 0;
   cudaGetDeviceCount(&count);
-  for (int device = 0; device < count; device++, cudaSetDevice(device % count)) {
+  for (int device = 0; device < count; device += 2) {
+    cudaSetDevice(device);
     greet<<<1, 1>>>();
     cudaDeviceSynchronize();
   }
@@ -65,7 +66,7 @@ fn main() -> ExitCode {
         ("cuda_printf_keeps_the_drivers_vprintf", cuda_printf_keeps_the_drivers_vprintf),
         ("faults_are_named", faults_are_named),
         ("launch_bounds_reach_bitcode", launch_bounds_reach_bitcode),
-        ("mock_runtime_gets_a_server_for_each_device", mock_runtime_gets_a_server_for_each_device),
+        ("mock_runtime_gets_a_server_for_each_device_in_use", mock_runtime_gets_a_server_for_each_device_in_use),
         (
             "mock_runtime_gets_the_server_after_early_registration",
             mock_runtime_gets_the_server_after_early_registration,
@@ -312,14 +313,15 @@ fn link_greeter(s: &Scratch) {
 fn mock_runtime(s: &Scratch) {
     let (libc, source) =
         (toolchain::sources(&SETTINGS, &LLVM).unwrap().join("libc"), repository("tests/nvcc/mock_cudart.cpp"));
-    s.ok(&format!("c++ -O1 -Wall -Werror -isystem {libc:?} -c {source:?} -o mock.o"));
+    s.ok(&format!("c++ -O1 -Wall -Werror -isystem {libc:?} -fPIC -c {source:?} -o mock.o"));
+    s.command("g++", "-shared mock.o -Wl,-soname,libcuda.so.1 -o libcuda.so.1").is_quiet();
 }
 
-fn mock_runtime_gets_a_server_for_each_device(s: &Scratch) {
+fn mock_runtime_gets_a_server_for_each_device_in_use(s: &Scratch) {
     link_greeter(s);
     mock_runtime(s);
-    s.command("g++", "main.o device.o mock.o -pthread -o mocked").is_quiet();
-    assert_eq!(s.command(s.path("mocked"), "").is_quiet(), "from device 0\nfrom device 1\n");
+    s.command("g++", "main.o device.o libcuda.so.1 -Wl,-rpath,$ORIGIN -pthread -o mocked").is_quiet();
+    assert_eq!(s.command(s.path("mocked"), "").is_quiet(), "context 0\nfrom device 0\ncontext 2\nfrom device 2\n");
     // The real runtime, which here sees no device.
     host_link(s, "main.o");
     assert_eq!(s.command(s.path("a"), "").env("CUDA_VISIBLE_DEVICES", "").is_quiet(), "");
@@ -335,8 +337,9 @@ fn mock_runtime_gets_the_server_after_early_registration(s: &Scratch) {
          int main(void) {{ return cudaLaunchKernel(); }}"
     );
     s.write("main.c", main);
-    s.command("gcc", &format!("main.c {server:?} {server:?} mock.o -pthread -o mocked")).is_quiet();
-    assert_eq!(s.command(s.path("mocked"), "").is_quiet(), "from device 0\n");
+    s.command("gcc", &format!("main.c {server:?} {server:?} libcuda.so.1 -Wl,-rpath,$ORIGIN -pthread -o mocked"))
+        .is_quiet();
+    assert_eq!(s.command(s.path("mocked"), "").is_quiet(), "context 0\nfrom device 0\n");
 }
 
 fn stdio_on_the_gpu(s: &Scratch) {

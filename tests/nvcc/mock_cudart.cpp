@@ -1,4 +1,4 @@
-// A mock of the CUDA runtime with two devices. It runs no GPU code.
+// A mock of the CUDA runtime and driver with three devices. It runs no GPU code.
 //
 // In place of a kernel it writes a line through the RPC client that the current device was given, as a real client of
 // the program's server.
@@ -9,11 +9,13 @@
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 namespace {
 
-constexpr int DEVICES = 2;
-int current;
+constexpr int DEVICES = 3;
+thread_local int current;
+int has_context[DEVICES];
 bool is_set_up, is_registered;
 const void *client_symbol;
 alignas(rpc::Client) char clients[DEVICES][sizeof(rpc::Client)];
@@ -21,12 +23,19 @@ alignas(rpc::Client) char clients[DEVICES][sizeof(rpc::Client)];
 // As in the static runtime.
 [[gnu::constructor(150)]] void set_up() { is_set_up = true; }
 
+void make_context() {
+  assert(is_set_up && is_registered);
+  if (!__atomic_exchange_n(&has_context[current], 1, __ATOMIC_SEQ_CST))
+    printf("context %d\n", current);
+}
+
 int launch() {
   char line[32];
   const int size = snprintf(line, sizeof line, "from device %d\n", current);
   auto &process = *reinterpret_cast<rpc::Process<false> *>(clients[current]);
-  if (!process.port_count)
-    return puts("no client"), 0;
+  make_context();
+  while (!__atomic_load_n(&process.port_count, __ATOMIC_ACQUIRE))
+    usleep(100);
   process.header[0] = {1, LIBC_WRITE_TO_STDOUT};
   rpc::Client::Port port(process, 1, 32, 0, process.load_outbox(1, 0));
   port.send_n(line, size);
@@ -50,21 +59,25 @@ void __cudaRegisterVar(void **, const void *symbol, const char *, const char *na
     client_symbol = symbol;
 }
 
-int cudaGetDeviceCount(int *count) {
-  assert(is_set_up && is_registered);
-  return *count = DEVICES, 0;
+int cuDeviceGetCount(int *count) { return *count = DEVICES, 0; }
+
+int cuDevicePrimaryCtxGetState(int device, unsigned *, int *is_active) {
+  return *is_active = __atomic_load_n(&has_context[device], __ATOMIC_SEQ_CST), 0;
 }
 
-int cudaGetDevice(int *device) { return *device = current, 0; }
-int cudaSetDevice(int device) { return current = device, 0; }
+int cudaGetDeviceCount(int *count) { return cuDeviceGetCount(count); }
+int cudaSetDevice(int device) { return current = device, make_context(), 0; }
+int cudaThreadExchangeStreamCaptureMode() { return 0; }
+int cudaStreamCreateWithFlags() { return 0; }
+int cudaStreamSynchronize() { return 0; }
+int cudaStreamDestroy() { return 0; }
 int cudaHostRegister() { return 0; }
 int cudaHostGetDevicePointer(void **on_device, void *on_host) { return *on_device = on_host, 0; }
-int cudaGetLastError() { return 0; }
 const char *cudaGetErrorString() { return "mock"; }
 
-int cudaMemcpyToSymbol(const void *symbol, const void *from, size_t size) {
+int cudaMemcpyToSymbolAsync(const void *symbol, const void *from, size_t size, size_t offset) {
   assert(symbol == client_symbol);
-  return memcpy(clients[current], from, size), 0;
+  return memcpy(clients[current] + offset, from, size), 0;
 }
 
 int __cudaPushCallConfiguration() { return 0; }

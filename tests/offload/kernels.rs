@@ -6,9 +6,17 @@ use crate::common::Expect;
 use crate::toolkit::{TOOLKIT, lib_dir};
 use crate::{Case, Test, tests};
 
-pub const PROGRAMS: &[Test] =
-    tests![cuda_from_an_archive_calls_libc, cuda_stdio_gets_a_server, cuda_syntax_on_openmps_runtime];
-pub const OTHERS: &[Test] = tests![cuda_registers_kernels_and_variables, hip_registers_kernels_and_variables];
+pub const PROGRAMS: &[Test] = tests![
+    cuda_from_an_archive_calls_libc,
+    cuda_stdio_gets_a_server,
+    cuda_threads_have_their_errno,
+    cuda_syntax_on_openmps_runtime
+];
+pub const OTHERS: &[Test] = tests![
+    cudas_atomic_functions_stay_relaxed,
+    cuda_registers_kernels_and_variables,
+    hip_registers_kernels_and_variables
+];
 
 fn cuda(case: &Case, line: &str) {
     let toolkit = &*TOOLKIT;
@@ -46,6 +54,33 @@ fn cuda_stdio_gets_a_server(case: &Case) {
     case.write("main.cu", source);
     cuda_program(case, "main.cu", "hello");
     case.defines("a", CudaServer::ENTRY, "");
+}
+
+fn cuda_threads_have_their_errno(case: &Case) {
+    let parse = "#include <errno.h>\n#include <stdlib.h>\n\
+        int overflows(const char *text) { errno = 0; strtol(text, 0, 10); return errno == ERANGE; }";
+    case.write("parse.c", parse);
+    case.ok(&format!("cc -march={} -O2 -c parse.c", case.arch));
+    let main = r#"#include <stdio.h>
+        extern "C" __device__ int overflows(const char *);
+        __global__ void count() {
+          int wrong = __syncthreads_count(overflows(threadIdx.x % 2 ? "99999999999999999999" : "1") != threadIdx.x % 2);
+          if (threadIdx.x == 0) printf("%d wrong\n", wrong);
+        }
+        int main() { count<<<1, 256>>>(); return cudaDeviceSynchronize(); }"#;
+    case.write("main.cu", main);
+    cuda_program(case, "main.cu -Xoffload-linker parse.o", "0 wrong");
+}
+
+fn cudas_atomic_functions_stay_relaxed(case: &Case) {
+    case.write(
+        "a.cu",
+        "__global__ void add(int *n, float *x) { atomicAdd(n, 1), atomicMax(n + 1, *n), atomicAdd(x, 1); }",
+    );
+    cuda(case, "--offload-device-only -foffload-lto -c a.cu -o a.bc");
+    case.ok(&format!("link -arch {} --lto-emit-asm a.bc -o a.ptx", case.arch));
+    let ptx = case.text("a.ptx");
+    assert!(ptx.matches("atom.").count() == 3 && !ptx.contains("fence") && !ptx.contains("membar"), "{ptx}");
 }
 
 fn cuda_syntax_on_openmps_runtime(case: &Case) {

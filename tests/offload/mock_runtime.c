@@ -32,6 +32,16 @@ void __tgt_register_lib(const struct library *library) {
 void __tgt_unregister_lib(void) { puts("unregistered"); }
 int __tgt_target_kernel(void) { return 1; }
 
+// As the driver, it has two GPUs, of which the second is in use, and prints the limits that are set.
+int cuDeviceGetCount(int *count) { return *count = 2, 0; }
+int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *is_active) { return *is_active = device, 0; }
+int cuDevicePrimaryCtxRetain(void **context, int device) { return printf("GPU %d\n", device), 0; }
+int cuDevicePrimaryCtxRelease_v2(void) { return 0; }
+int cuCtxPushCurrent_v2(void) { return 0; }
+int cuCtxPopCurrent_v2(void) { return 0; }
+int cuCtxGetLimit(size_t *bytes, int limit) { return *bytes = limit ? 8 << 20 : 1024, 0; }
+int cuCtxSetLimit(int limit, size_t bytes) { return printf("%s %zuK\n", limit ? "heap" : "stack", bytes >> 10), 0; }
+
 #define RUNTIME(prefix) \
   void *prefix##RegisterFatBinary(const struct wrapper *wrapper) { \
     printf("bundle %x %x\n", wrapper->magic, *(const unsigned *)wrapper->bundle); \

@@ -9,6 +9,8 @@ pub const PROGRAMS: &[Test] = tests![
     the_newest_ptx_of_any_input_is_kept,
     machine_code_and_bitcode_mix,
     host_bitcode_carries_images,
+    each_thread_has_its_errno,
+    recursion_and_the_heap_fit,
     optimised_code_keeps_its_lines,
     options_reach_one_triple_or_architecture,
     partial_links_and_a_shared_library_live_together,
@@ -16,6 +18,9 @@ pub const PROGRAMS: &[Test] = tests![
 
 pub const OTHERS: &[Test] = tests![
     amd_needs_no_rocm,
+    limits_are_raised_unless_the_user_sets_them,
+    constructors_have_an_errno_too,
+    a_region_that_cannot_reach_errno_has_no_thread_locals,
     target_ids_meet_in_any_order,
     the_rpc_client_is_there_only_if_used,
     ptxas_options_arrive,
@@ -51,6 +56,90 @@ fn libc_and_libm_in_a_target_region(case: &Case) {
     case.write("a.c", LIBC);
     case.cc("a.c -lm -o a");
     case.prints("a", &format!("B=8.42 0 {}", u8::from(!case.on_gpu)));
+}
+
+fn each_thread_has_its_errno(case: &Case) {
+    let source = r#"
+        #include <errno.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        int main(void) {
+          int wrong = 0;
+        #pragma omp target teams distribute parallel for reduction(+ : wrong)
+          for (int i = 0; i < 4096; i++) {
+            errno = 0;
+            strtol(i % 2 ? "99999999999999999999" : "1", NULL, 10);
+            wrong += errno != (i % 2 ? ERANGE : 0);
+          }
+          printf("%d wrong\n", wrong);
+        }"#;
+    case.write("a.c", source);
+    case.cc("a.c -o a");
+    case.prints("a", "0 wrong");
+}
+
+fn a_region_that_cannot_reach_errno_has_no_thread_locals(case: &Case) {
+    let region =
+        "#pragma omp target teams distribute parallel for reduction(+ : n)\nfor (int i = 0; i < 99; i++) n += i;";
+    case.write("a.c", format!("int main(int n, char **words) {{\n{region}\nreturn n; }}"));
+    for (arch, level) in [("sm_90", 0), ("sm_90", 2), ("gfx90a", 0), ("gfx90a", 2)] {
+        case.cc_for(arch, &format!("-O{level} a.c -o a"));
+        case.kernels("a", arch);
+        assert!(!case.symbols("image").iter().any(|name| name.contains("thread_locals")), "{arch} at -O{level}");
+    }
+}
+
+fn constructors_have_an_errno_too(case: &Case) {
+    let early = "volatile int base = 10; long early = std::strtol(\"7\", 0, base);";
+    let main = "int main(int n, char **) {\n#pragma omp target map(n)\nn = early;\nreturn n; }";
+    case.write(
+        "a.cpp",
+        format!("#include <cstdlib>\n#pragma omp declare target\n{early}\n#pragma omp end declare target\n{main}"),
+    );
+    for (arch, kernel) in [("sm_90", "nvptx$device$init"), ("gfx90a", "amdgcn.device.init")] {
+        case.gpuroot(&format!("c++ -O2 -fopenmp --offload-arch={arch} a.cpp -o a")).succeeds();
+        let report = case.ok("inspect a");
+        // The word that tells where a thread's variables are is in shared memory.
+        let has_shared = |line: &str| line.split_whitespace().nth(3) != Some("0");
+        assert!(report.lines().find(|line| line.ends_with(kernel)).is_some_and(has_shared), "{report}");
+    }
+}
+
+const DEEP: &str = r#"
+#include <stdio.h>
+#include <stdlib.h>
+static int depth(int n) { volatile char pad[100]; pad[n % 100] = 1; return n ? depth(n - 1) + pad[n % 100] : 0; }
+int main(int n, char **words) {
+#pragma omp target map(n)
+  { char *volatile large = malloc(64 << 20); n = large ? depth(100 * n) : -1; free(large); }
+  printf("%d\n", n);
+}"#;
+
+fn recursion_and_the_heap_fit(case: &Case) {
+    case.write("a.c", DEEP);
+    case.cc("a.c -o a");
+    case.prints("a", "100");
+}
+
+fn limits_are_raised_unless_the_user_sets_them(case: &Case) {
+    case.mock_runtime("mock");
+    std::os::unix::fs::symlink("libmock.so", case.path("libcuda.so.1")).unwrap();
+    let limits = |variable: &str| {
+        let mut run = case.command(case.path("a"), "");
+        let printed =
+            run.env("LD_PRELOAD", "libcuda.so.1").env("LD_LIBRARY_PATH", case.path("")).env(variable, "1").succeeds();
+        printed.lines().filter(|line| line.starts_with(['G', 'h', 's'])).collect::<Vec<_>>().join(", ")
+    };
+    case.write("a.c", DEEP);
+    case.cc("a.c -o a");
+    let all = limits("OTHER");
+    let stack: u32 = all.strip_prefix("GPU 1, heap 262144K, stack ").unwrap().trim_end_matches('K').parse().unwrap();
+    assert!((26..=64).contains(&stack), "{all}");
+    assert_eq!(limits("LIBOMPTARGET_STACK_SIZE"), "GPU 1, heap 262144K");
+    assert_eq!(limits("LIBOMPTARGET_HEAP_SIZE"), format!("GPU 1, stack {stack}K"));
+    case.main_printing("", "x + 1");
+    case.cc("main.c -o a");
+    assert_eq!(limits("OTHER"), "");
 }
 
 fn cxx_library_in_a_target_region(case: &Case) {

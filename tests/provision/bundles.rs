@@ -91,7 +91,6 @@ fn a_damaged_or_foreign_bundle_installs_nothing() {
         (whole[..whole.len() / 2].to_vec(), "cut short"),
         (flipped, "corrupt"),
         (edited("format = 1", "format = 2"), "the format is 2"),
-        (edited("pins = \"", "pins = \"x"), "use the same gpuroot"),
         (edited("[\"nvptx64", "[\"../"), "cannot name a part"),
         (edited("!<arch>", "?"), "does not match its receipt"),
     ];

@@ -14,4 +14,5 @@ mod lock;
 mod machine;
 mod nginx;
 mod receipts;
+mod released;
 mod shared_cache;

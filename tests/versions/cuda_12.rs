@@ -14,6 +14,13 @@ fn the_oldest_architecture_runs_a_program() {
 }
 
 #[test]
+fn our_locks_do_not_deadlock_a_warp_in_lockstep() {
+    for program in ["wide_atomics.c", "one_initialiser.cpp", "files.c"] {
+        CUDA_12.runs(&format!("threads/{program}"), "-O2 -march=sm_60 -Wno-atomic-alignment");
+    }
+}
+
+#[test]
 fn fences_order_atomic_loads_and_stores_before_sm_70() {
     let s = Scratch::new();
     let body = "__atomic_store_n(flag + 1, __atomic_load_n(flag, __ATOMIC_ACQUIRE), __ATOMIC_RELEASE);";

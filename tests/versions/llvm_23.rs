@@ -14,6 +14,15 @@ fn c_programs_run() {
 }
 
 #[test]
+fn threads_and_the_drivers_names_are_right() {
+    LLVM_23.runs("symbols/printf_twice.c", "-O0");
+    for program in ["threads/errno.c", "threads/files.c", "threads/spin_lock.c", "calls/variable_length_array.c"] {
+        LLVM_23.runs(program, "-O2");
+    }
+    LLVM_23.runs("cxx/thread_local_object.cpp", "-O2");
+}
+
+#[test]
 fn a_cxx_program_runs() {
     LLVM_23.runs("cxx/streams.cpp", "-O2");
 }

@@ -7,6 +7,8 @@ mod common;
 #[path = "../emulator/harness.rs"]
 mod emulator;
 
+mod architectures;
+mod atomics;
 mod checkout;
 mod cuda_12;
 mod llvm_23;
@@ -39,6 +41,8 @@ impl Versions {
         let text = fs_err::read_to_string(source).unwrap();
         let lines = text.lines().filter_map(|line| line.strip_prefix("// prints: "));
         let expected: String = lines.flat_map(|line| [line, "\n"]).collect();
-        assert_eq!(self.choose(emulator::run(&scratch, "out")).succeeds(), expected, "{program} with {flags}");
+        let options = text.lines().find_map(|line| line.strip_prefix("// run: ")).unwrap_or_default();
+        let printed = self.choose(emulator::run(&scratch, &format!("{options} out"))).succeeds();
+        assert_eq!(printed, expected, "{program} with {flags}");
     }
 }
