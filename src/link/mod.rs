@@ -212,9 +212,11 @@ fn precompile_installed(session: &Session) -> Result<()> {
     let runtime = nvptx::runtime::Runtime::new(session, &prefix, arch)?;
     let (bar, mut done) = (progress::steps(format!("Precompiling for {arch}"), 0), 0);
     while done < resolver.included.len() {
-        let members: Vec<_> = resolver.included_objects().skip(done).map(|(_, member)| member).collect();
+        let mut members: Vec<_> = resolver.included_objects().skip(done).map(|(_, member)| member).collect();
         done += members.len();
-        bar.set_length(done as u64);
+        // The others are merged into each program, as `errno` is.
+        members.retain(|member| matches!(member.format, Format::Bitcode { self_contained: true, .. }));
+        bar.inc_length(members.len() as u64);
         let compiled = runtime.install(&members, || bar.inc(1))?;
         compiled.iter().for_each(|member| resolver.require_references(member));
     }
