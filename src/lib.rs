@@ -3,6 +3,7 @@
 pub mod cli;
 mod colour;
 pub mod conformance;
+pub mod diagnostic;
 pub mod doctor;
 pub mod driver;
 pub mod env;
@@ -11,6 +12,7 @@ pub mod inspect;
 pub mod link;
 pub mod llvm;
 pub mod offload;
+pub mod options;
 pub mod provision;
 pub mod response;
 pub mod run;

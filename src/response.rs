@@ -2,8 +2,9 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
+use std::os::fd::IntoRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
@@ -21,7 +22,7 @@ pub fn expand(args: Vec<OsString>) -> Result<Vec<OsString>> {
 /// Reads the files of one command, which share the limits.
 #[derive(Default)]
 pub struct Reader {
-    files: usize,
+    files: Vec<PathBuf>,
     bytes: usize,
 }
 
@@ -38,15 +39,21 @@ impl Reader {
         Ok(expanded)
     }
 
+    /// The files that it has read.
+    pub fn into_paths(self) -> Vec<PathBuf> {
+        self.files
+    }
+
     /// The arguments in one file, without expanding any.
     pub fn read(&mut self, file: &Path) -> Result<Vec<OsString>> {
         let (name, mut text) = (file.display(), Vec::new());
         let room = (MOST_MEBIBYTES << 20) - self.bytes;
         fs_err::File::open(file)?.take(room as u64 + 1).read_to_end(&mut text)?;
         ensure!(!text.contains(&0), "{name} is not a list of arguments in UTF-8: it holds NUL bytes");
-        ensure!(self.files < MOST_FILES, "over {MOST_FILES} response files at {name}: does it include itself?");
+        ensure!(self.files.len() < MOST_FILES, "over {MOST_FILES} response files at {name}: does it include itself?");
         ensure!(text.len() <= room, "over {MOST_MEBIBYTES} MiB of response files at {name}: does it include itself?");
-        (self.files, self.bytes) = (self.files + 1, self.bytes + text.len());
+        self.files.push(file.to_owned());
+        self.bytes += text.len();
         Ok(split(text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&text)))
     }
 }
@@ -55,6 +62,19 @@ impl Reader {
 pub fn write(file: &Path, args: &[OsString]) -> Result<OsString> {
     fs_err::write(file, join(args))?;
     Ok(OsString::from_iter(["@".as_ref(), file.as_os_str()]))
+}
+
+/// `args`, or one argument for all of them if they may be too long for a command line.
+///
+/// Their file is in memory and stays open, so it serves a program that takes this process's place, and leaves nothing behind.
+pub fn fitting(args: Vec<OsString>) -> Result<Vec<OsString>> {
+    /// Well below what the kernel allows.
+    const MOST_BYTES: usize = 1 << 16;
+    if args.iter().map(|arg| arg.len() + size_of::<usize>()).sum::<usize>() <= MOST_BYTES {
+        return Ok(args);
+    }
+    let file = rustix::fs::memfd_create("arguments", rustix::fs::MemfdFlags::empty())?;
+    Ok(vec![write(format!("/proc/self/fd/{}", file.into_raw_fd()).as_ref(), &args)?])
 }
 
 /// The text that [`split`] takes apart into `args`.

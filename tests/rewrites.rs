@@ -3,24 +3,30 @@
 mod common;
 
 use common::{Expect, LLVM, Scratch};
-use gpuroot::link::hosted::outline;
-use gpuroot::link::legalise::{self, constructors, late_calls, sections, used};
+use gpuroot::link::passes::hosted::outline;
+use gpuroot::link::passes::work::{Subject, Work};
+use gpuroot::link::passes::{constructors, sections};
+use gpuroot::link::plan;
 use gpuroot::llvm::{self, Context, Machine};
 use gpuroot::target::Triple;
 
-/// Applies all that a link for NVIDIA would, in the same order.
+/// Applies the plan for NVIDIA but for the optimiser, and those passes of a whole program that need no link.
 fn rewrite(bitcode: &[u8]) -> Vec<u8> {
     llvm::load(&LLVM.lib_llvm).unwrap();
     let (context, machine) = (Context::default(), Machine::new(Triple::Nvptx.name(), "sm_90", "", 0).unwrap());
-    let module = context.parse(bitcode).unwrap();
-    late_calls::lower(&module, Triple::Nvptx, str::to_owned);
-    used::make_external(&module, "");
-    sections::define_bounds(&module).unwrap();
-    legalise::before_optimising(&module, &machine, Triple::Nvptx, || Ok(())).unwrap();
-    outline::cut_long_functions(&module);
-    constructors::fold(&module, &[]);
-    legalise::before_splitting(&module).unwrap();
-    legalise::before_emitting(&module, &machine, &"sm_90".parse().unwrap()).unwrap();
+    let (arch, work) =
+        ("sm_90".parse().unwrap(), Work::new(context.parse(bitcode).unwrap(), Subject::Runtime, Triple::Nvptx));
+    let mut work = Work { arch: Some(&arch), machine: Some(&machine), ..work };
+    for pass in [plan::MERGED, plan::OPTIMISED, plan::UNIT].into_iter().flatten() {
+        match pass.0 {
+            "settle weak references" => sections::define_bounds(&work.module).unwrap(),
+            "optimise the program" => outline::cut_long_functions(&work.module),
+            "export constructors" => constructors::fold(&mut work).unwrap(),
+            "optimise functions" => {}
+            _ => plan::run([pass], &mut work).unwrap(),
+        }
+    }
+    let module = work.module;
     module
         .functions()
         .into_iter()

@@ -11,8 +11,8 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     }
     let words = response::split(text);
     assert_eq!(response::split(&response::join(&words)), words);
-    drop(link::args::parse(words.clone()));
-    drop(driver::Request::parse(&words));
+    drop(link::options::parse(words.clone()));
+    drop(driver::parse(&words));
     if let Ok(options) = offload::options::Options::parse(words) {
         options.device_arguments(&"sm_90".parse().unwrap());
     }

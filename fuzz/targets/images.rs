@@ -3,8 +3,8 @@
 
 use std::sync::LazyLock;
 
+use gpuroot::formats::{bitcode, cubin, machine_code};
 use gpuroot::inspect;
-use gpuroot::link::inputs::{bitcode, elf};
 use gpuroot::store::Home;
 use gpuroot::toolchain::{Choices, Settings};
 
@@ -19,5 +19,10 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
         return;
     }
     drop(inspect::for_each_image("input".as_ref(), &file.to_vec().into(), &SETTINGS, &mut |_| Ok(())));
-    drop((elf::read(file), elf::prototypes(file), elf::register_limit(file), elf::has_constructors(file)));
+    drop((
+        machine_code::read(file),
+        cubin::prototypes(file),
+        cubin::register_limit(file),
+        cubin::has_constructors(file),
+    ));
 });

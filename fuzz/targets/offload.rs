@@ -1,7 +1,7 @@
 //! LLVM's offload binaries, bare and inside host objects.
 #![no_main]
 
-use gpuroot::offload::binary::Binary;
+use gpuroot::formats::offload_binary::Binary;
 use gpuroot::offload::embedded;
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {

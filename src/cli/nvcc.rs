@@ -42,7 +42,7 @@ fn toolkit_bin(settings: &Settings) -> Result<PathBuf> {
 fn stand_in(settings: &Settings, bin: &Path) -> Result<PathBuf> {
     let gpuroot = std::env::current_exe().context("cannot find gpuroot's own executable")?;
     let key = store::key([gpuroot.as_os_str().as_encoded_bytes(), store::stamp(&bin.join(PROFILE))?.as_bytes()]);
-    let dir = settings.home.linkers_dir().join(format!("nvcc-{key}"));
+    let dir = settings.home.linkers_dir()?.join(format!("nvcc-{key}"));
     store::ensure_dir(&dir, |dir| {
         let links = [("bin/nvcc", "nvcc"), ("bin/crt", "crt"), ("targets", "../targets")];
         for (link, target) in links.into_iter().filter(|(_, target)| bin.join(target).exists()) {

@@ -168,9 +168,7 @@ impl Script {
     /// Runs the commands that build, and keeps what the others need in `steps/` of the folder that it gives.
     fn build(&self, workshop: &Workshop) -> Result<(Outcome, PathBuf)> {
         let dir = workshop.dir.join(format!("offload/{}", workshop.arch)).join(&self.name);
-        if dir.exists() {
-            fs_err::remove_dir_all(&dir)?;
-        }
+        crate::store::output::empty_own_folder(&dir)?;
         ["work", "steps"].iter().try_for_each(|name| fs_err::create_dir_all(dir.join(name)))?;
         let mut text = format!("FLAGS=(\"$@\")\n{COMPILERS}\n");
         for (index, (_, commands)) in self.steps().enumerate().filter(|(_, (builds, _))| *builds) {

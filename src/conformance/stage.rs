@@ -67,8 +67,9 @@ pub fn stage(workshop: &Workshop, name: &str, linked: Vec<(Case, PathBuf)>) -> R
 /// Replaces the workshop's folder `name` by one with gpuroot, the launcher `run` and the tests that `fill` puts there.
 pub(super) fn write(workshop: &Workshop, name: &str, fill: impl FnOnce(&Path) -> Result<Vec<Test>>) -> Result<PathBuf> {
     let dir = workshop.dir.join(name);
-    store::remove_dir(&dir)?;
+    store::output::remove_own_folder(&dir)?;
     store::ensure_dir(&dir, |staging| {
+        store::output::mark_as_own(staging)?;
         fs_err::write(staging.join(MANIFEST), serde_json::to_vec_pretty(&fill(staging)?)?)?;
         fs_err::copy(std::env::current_exe()?, staging.join("gpuroot"))?;
         fs_err::write(staging.join("run"), LAUNCHER)?;

@@ -71,5 +71,5 @@ fn meson_file(settings: &Settings, bin: &Path, arch: &Arch, can_run: bool) -> Re
     let text =
         cross::meson_text(arch.triple(), arch.name(), &spelt.map_or("".into(), |bin| format!("{bin}/")), can_run);
     let name = format!("{}.ini", arch.processor());
-    Ok(super::folder_with(settings, [&name, &text])?.join(name))
+    Ok(super::arguments::folder_with(settings, [&name, &text])?.join(name))
 }

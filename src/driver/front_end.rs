@@ -5,31 +5,49 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 
-use super::{joined, links_to_self};
-use crate::link::legalise::driver_names::{self, Definer};
-use crate::link::legalise::{atomics, late_calls};
-use crate::link::object::demangle;
+use super::arguments::{joined, links_to_self};
+use crate::link::passes::atomics;
+use crate::link::passes::work::{Subject, Work};
+use crate::link::plan;
 use crate::llvm::Context;
 use crate::llvm::class_arguments::{self, MARKING_OPTION};
+use crate::options::Takes::{Joined, Nothing, Value};
+use crate::options::{Table, Word, row};
+use crate::response;
 use crate::store::interrupt::Scratch;
+use crate::store::output;
 use crate::target::{Arch, Triple};
 use crate::toolchain::{self, Llvm, Settings};
-use crate::{link, response};
 
 /// The name under which clang's driver starts gpuroot.
 pub const NAME: &str = "clang";
 
-const ACTIONS: [&str; 4] = ["-emit-llvm-bc", "-emit-llvm", "-S", "-emit-obj"];
 const C_LANGUAGES: [&str; 2] = ["c", "cpp-output"];
 const CXX_LANGUAGES: [&str; 5] = ["c++", "c++-cpp-output", "cuda", "cuda-cpp-output", "pcm"];
-/// Code that is compiled with one of these has a vendor's maths library, or none.
-const OFFLOADING: [&str; 2] = ["-fcuda-is-device", "-fopenmp-is-target-device"];
-/// These bring in bitcode that has no marks. Each has a value.
-const FOR_BACK_END: [&str; 2] = ["-mlink-builtin-bitcode", "-mlink-bitcode-file"];
-/// These name files that the second half would write again.
-const FOR_FRONT_END: [&str; 2] = ["-serialize-diagnostic-file", "-dependency-file"];
+
+/// Which half of a compilation gets an option.
+#[derive(PartialEq)]
+enum Half {
+    Both,
+    Front,
+    Back,
+}
+
+const TABLE: Table<Half> = Table {
+    rows: &[
+        row("-emit-llvm-bc -emit-llvm -S -emit-obj", Nothing, Half::Back),
+        // These bring in bitcode that has no marks.
+        row("-mlink-builtin-bitcode -mlink-bitcode-file", Value, Half::Back),
+        // These name files that the second half would write again.
+        row("-serialize-diagnostic-file -dependency-file", Value, Half::Front),
+        row("-ftime-trace", Joined, Half::Front),
+        row("-triple -target-cpu -o", Value, Half::Both),
+        row("-fcuda-is-device -fopenmp-is-target-device -fgpu-rdc", Nothing, Half::Both),
+    ],
+    any_dashes: false,
+};
 
 /// Has `driver` start gpuroot for each compilation, and yet keep to its installation. Gives the options for that.
 pub fn interpose(driver: &mut Command, settings: &Settings, bin: &Path, resources: &Path) -> Result<Vec<OsString>> {
@@ -53,7 +71,7 @@ pub fn main(arguments: Vec<OsString>) -> Result<()> {
 
 /// A compilation that needs mending.
 struct Job<'a> {
-    options: &'a [OsString],
+    options: Vec<Word<Half>>,
     /// `-x`, the language and the file.
     input: &'a [OsString],
     triple: Triple,
@@ -67,13 +85,17 @@ struct Job<'a> {
 impl<'a> Job<'a> {
     fn parse(arguments: &'a [OsString]) -> Option<Self> {
         let (options, input) = arguments.split_at(arguments.len().checked_sub(3)?);
-        let triple = Triple::recognise(value_of(options, "-triple")?.to_str()?)?;
-        let has_any = |words: &[&str]| options.iter().any(|option| is_among(option, words));
-        let is_cxx = is_among(&input[1], &CXX_LANGUAGES);
-        let is_compilation = input[0] == "-x" && (is_cxx || is_among(&input[1], &C_LANGUAGES)) && has_any(&ACTIONS);
+        let options: Vec<_> = TABLE.scan(options.to_vec()).collect();
+        let triple = Triple::recognise(value_of(&options, "-triple")?.to_str()?)?;
+        let has_any = |names: &[&str]| has_any(&options, names);
+        let [is_c, is_cxx] = [&C_LANGUAGES[..], &CXX_LANGUAGES].map(|names| names.iter().any(|name| input[1] == *name));
+        let writes_code = has_any(&["-S", "-emit-obj"]);
+        let is_compilation =
+            input[0] == "-x" && (is_c || is_cxx) && (writes_code || has_any(&["-emit-llvm-bc", "-emit-llvm"]));
         let has_class_arguments = is_cxx && triple == Triple::Nvptx;
-        let needs_late_calls = has_any(&["-S", "-emit-obj"]) && !has_any(&OFFLOADING);
-        let arch = value_of(options, "-target-cpu").and_then(|name| name.to_str()?.parse().ok());
+        // Offloaded code has a vendor's maths library, or none.
+        let needs_late_calls = writes_code && !has_any(&["-fcuda-is-device", "-fopenmp-is-target-device"]);
+        let arch = value_of(&options, "-target-cpu").and_then(|name| name.to_str()?.parse().ok());
         let ptx = arch.filter(|_| triple == Triple::Nvptx && has_any(&["-S"]));
         let needs_mending = has_class_arguments || needs_late_calls || ptx.is_some();
         (is_compilation && needs_mending).then_some(Self {
@@ -86,73 +108,63 @@ impl<'a> Job<'a> {
         })
     }
 
+    fn clang(&self, llvm: &Llvm, half: Half) -> Result<Command> {
+        let options =
+            self.options.iter().filter(|word| word.meaning().is_none_or(|its| *its == Half::Both || *its == half));
+        let mut clang = Command::new(&llvm.clang);
+        clang.args(response::fitting(options.flat_map(|word| word.spelling.clone()).collect())?);
+        Ok(clang)
+    }
+
     fn run(&self, llvm: &Llvm) -> Result<i32> {
-        let scratch = Scratch::new()?;
+        let (scratch, source) = (Scratch::new()?, self.input[2].display());
         let file = scratch.path().join("unoptimised.bc");
-        let mut front_end = Command::new(&llvm.clang);
-        front_end.args(without(self.options, &FOR_BACK_END).filter(|option| !is_among(option, &ACTIONS)));
+        let mut front_end = self.clang(llvm, Half::Front)?;
         front_end.args([MARKING_OPTION, "-disable-llvm-passes", "-emit-llvm-bc", "-o"]).arg(&file).args(self.input);
         let mut front_end = front_end.spawn().with_context(|| format!("cannot run {}", llvm.clang.display()))?;
-        let loaded = link::load_llvm(llvm);
+        let loaded = llvm.load();
         let mut status = front_end.wait()?;
         if status.success() {
             loaded?;
-            self.mend(&file)?;
-            let mut back_end = Command::new(&llvm.clang);
-            let is_trace = |option: &OsString| option.as_encoded_bytes().starts_with(b"-ftime-trace");
-            back_end.args(without(self.options, &FOR_FRONT_END).filter(|option| !is_trace(option)));
-            let (text, output) = (scratch.path().join("out.ptx"), value_of(self.options, "-o"));
-            let mended = self.ptx.as_ref().zip(output);
+            self.mend(&file).with_context(|| source.to_string())?;
+            let mut back_end = self.clang(llvm, Half::Back)?;
+            let (text, mended) = (scratch.path().join("out.ptx"), self.ptx.as_ref().zip(value_of(&self.options, "-o")));
             back_end.args(mended.iter().flat_map(|_| ["-o".as_ref(), text.as_os_str()]));
             status = back_end.args(["-x", "ir"]).arg(&file).status()?;
-            if let Some((arch, output)) = mended.filter(|_| status.success()) {
+            if let Some((arch, path)) = mended.filter(|_| status.success()) {
                 let ptx = atomics::restore_scopes(String::from_utf8_lossy_owned(fs_err::read(text)?), arch);
-                link::write_output(output.as_ref(), ptx.as_bytes(), false)?;
+                output::write(path.as_ref(), ptx.as_bytes(), false)?;
             }
         }
-        status.code().with_context(|| format!("clang crashed on {} ({status})", self.input[2].display()))
+        status.code().with_context(|| format!("clang crashed on {source} ({status})"))
     }
 
     fn mend(&self, file: &Path) -> Result<()> {
         // The process is about to end, and freeing these takes time.
         let context = Box::leak(Box::<Context>::default());
         context.keep_value_names();
-        let module = std::mem::ManuallyDrop::new(context.parse(&fs_err::read(file)?)?);
-        let has_changed = self.has_class_arguments && class_arguments::pass_by_address(&module);
-        if self.needs_late_calls {
-            if let Some(variable) = module.variables().into_iter().find(|variable| variable.is_thread_local()) {
-                let (source, name) = (self.input[2].display(), demangle(&variable.name()));
-                bail!(
-                    "{source}: {name} is thread_local, which only the linker can supply\nhint: compile it to bitcode, without -fno-lto or -S"
-                );
-            }
-            late_calls::lower(&module, self.triple, str::to_owned);
+        let work = Work::new(context.parse(&fs_err::read(file)?)?, Subject::Object, self.triple);
+        let work = &mut *std::mem::ManuallyDrop::new(Work { arch: self.ptx.as_ref(), ..work });
+        let mut has_changed = self.has_class_arguments && class_arguments::pass_by_address(&work.module);
+        // CUDA code that is not relocatable is a whole program.
+        let closed = has_any(&self.options, &["-fcuda-is-device"]) && !has_any(&self.options, &["-fgpu-rdc"]);
+        let subjects =
+            [self.needs_late_calls.then_some(Subject::Object), self.ptx.as_ref().map(|_| Subject::Ptx { closed })];
+        for subject in subjects.into_iter().flatten() {
+            (work.subject, has_changed) = (subject, true);
+            plan::run([plan::MERGED, plan::OPTIMISED, plan::UNIT].into_iter().flatten(), work)?;
         }
-        if let Some(arch) = &self.ptx {
-            atomics::order_by_fences(&module, arch);
-            // CUDA code that is not relocatable is a whole program.
-            let has = |word| self.options.iter().any(|option| option == word);
-            let is_whole = has("-fcuda-is-device") && !has("-fgpu-rdc");
-            driver_names::rename(&module, |_| if is_whole { Definer::Driver } else { Definer::Unknown });
-        }
-        if has_changed || self.needs_late_calls || self.ptx.is_some() {
-            fs_err::write(file, module.to_bitcode())?;
+        if has_changed {
+            fs_err::write(file, work.module.to_bitcode())?;
         }
         Ok(())
     }
 }
 
-fn value_of<'a>(options: &'a [OsString], name: &str) -> Option<&'a OsString> {
-    options.array_windows().rfind(|[option, _]| option == name).map(|[_, value]| value)
+fn has_any(options: &[Word<Half>], names: &[&str]) -> bool {
+    options.iter().any(|word| names.contains(&word.name))
 }
 
-fn is_among(word: &OsString, words: &[&str]) -> bool {
-    words.iter().any(|each| word == each)
-}
-
-/// `options`, less the `unwanted` ones and their values.
-fn without<'a>(options: &'a [OsString], unwanted: &'a [&str]) -> impl Iterator<Item = &'a OsString> {
-    let is_kept =
-        move |index: usize| !options[index.saturating_sub(1)..=index].iter().any(|word| is_among(word, unwanted));
-    (0..options.len()).filter(move |&index| is_kept(index)).map(|index| &options[index])
+fn value_of<'a>(options: &'a [Word<Half>], name: &str) -> Option<&'a OsString> {
+    options.iter().rfind(|word| word.name == name)?.value.as_ref()
 }

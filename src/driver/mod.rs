@@ -1,30 +1,34 @@
 //! `cc` and `c++`: clang, with the sysroots and our linker in place.
 
+mod arguments;
 pub mod environment;
 pub mod front_end;
+mod nvidia;
 mod offload;
 mod request;
+mod scan;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
-use crate::store::{self, Home};
+use crate::env;
 use crate::sysroot::{self, Component, Prefix};
 use crate::target::{Arch, Triple};
 use crate::toolchain::{self, Llvm, Settings};
-use crate::{env, run};
+use arguments::{joined, links_to_self, quietly};
+use nvidia::{cuda_options, local_arch};
 use request::Stage;
 pub use request::{Language, Processor, Request};
+pub use scan::parse;
 
 /// The names under which clang looks for the two device linkers.
 const LINKERS: [&str; 2] = ["clang-nvlink-wrapper", "ld.lld"];
 
 /// The clang command for these arguments, after installing whatever it will need.
 pub fn command(settings: &Settings, language: Language, args: Vec<OsString>) -> Result<Command> {
-    let request = Request::parse(&args)?;
+    let request = parse(&args)?;
     let llvm = toolchain::llvm(settings)?;
     let mode = (language == Language::Cxx).then_some("--driver-mode=g++");
     let Some(triple) = request.triple else {
@@ -49,7 +53,7 @@ pub fn command(settings: &Settings, language: Language, args: Vec<OsString>) -> 
 
     // Called through the prefix's link, clang takes the prefix for its installation.
     let mut command = Command::new(prefix.root().join("bin/clang"));
-    let (options, inputs) = request::for_clang(args);
+    let (options, inputs) = scan::split_at_inputs(args, scan::Role::Ours);
     command.args(mode).args(["-no-canonical-prefixes", "--no-default-config"]);
     if request.runs_back_end() || triple == Triple::Nvptx && request.may_compile_cxx(language) {
         let resources = prefix.root().join(format!("lib/clang/{}", llvm.major));
@@ -73,11 +77,6 @@ pub fn choose_arch(processor: &Processor, triple: Triple, llvm: &Llvm) -> Result
     };
     ensure!(arch.triple() == triple, "the architecture {arch} belongs to {}, not to {triple}", arch.triple());
     arch.check_among(&llvm.archs(triple)).map(|()| arch)
-}
-
-fn local_arch() -> Result<Arch> {
-    let arch = run::Gpu::open().and_then(|gpu| gpu.arch());
-    arch.map_err(|error| anyhow!("{error:#}\nhint: in place of `native`, name an architecture such as sm_90"))
 }
 
 /// What must be installed before clang starts. The linker sees to any library that the user names.
@@ -162,46 +161,4 @@ impl DeviceJob<'_> {
         }
         args.into_iter().map(Into::into).collect()
     }
-}
-
-/// The PTX version and the toolkit for code that uses none of CUDA's headers.
-fn cuda_options(settings: &Settings, request: &Request, archs: &[Arch], machine_code: bool) -> Result<Vec<OsString>> {
-    let needs_ptx_90 = archs.iter().any(|arch| matches!(arch.sm(), Some((88 | 110, _))));
-    let mut ptx = if needs_ptx_90 { 90 } else { 88 };
-    let runs_ptxas = machine_code && matches!(request.stage, Stage::Object | Stage::Link);
-    if settings.cuda.is_some() && !needs_ptx_90 || runs_ptxas && !request.names_cuda {
-        ptx = ptx.min(toolchain::cuda(settings)?.max_ptx);
-    }
-    let mut args = vec![format!("--cuda-feature=+ptx{ptx}").into(), "-Wno-unknown-cuda-version".into()];
-    if !request.names_cuda {
-        // Naming the folder keeps clang from any other CUDA on the machine.
-        let root = toolchain::cuda_root(settings)?;
-        args.extend([joined("--cuda-path=", &root), joined("-B", &root.join("bin"))]);
-    }
-    Ok(args)
-}
-
-/// A folder in which each of `names` is this very executable, whichever one installed the prefix.
-fn links_to_self(home: &Home, names: &[&str]) -> Result<PathBuf> {
-    let executable = std::env::current_exe().context("cannot find gpuroot's own executable")?;
-    let dir = home.linkers_dir().join(store::key([executable.as_os_str().as_encoded_bytes(), names[0].as_bytes()]));
-    for name in names {
-        store::symlink_atomic(&executable, &dir.join(name))?;
-    }
-    Ok(dir)
-}
-
-/// A folder of the cache that holds this one file.
-fn folder_with(settings: &Settings, [name, text]: [&str; 2]) -> Result<PathBuf> {
-    let dir = settings.home.linkers_dir().join(store::key([name, text]));
-    store::ensure_dir(&dir, |dir| Ok(fs_err::write(dir.join(name), text)?)).map(|()| dir)
-}
-
-/// Keeps clang from warning about those of our arguments that a step does not use.
-fn quietly(args: Vec<OsString>) -> impl Iterator<Item = OsString> {
-    ["--start-no-unused-arguments".into()].into_iter().chain(args).chain(["--end-no-unused-arguments".into()])
-}
-
-fn joined(option: &str, path: &Path) -> OsString {
-    OsString::from_iter([option.as_ref(), path.as_os_str()])
 }

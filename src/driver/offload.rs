@@ -1,13 +1,14 @@
 //! clang as a host compiler, with what OpenMP, CUDA and HIP need in place.
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
 
-use super::request::{self, Request, Stage};
-use super::{cuda_options, folder_with, joined, links_to_self, local_arch, quietly};
+use super::arguments::{folder_with, joined, links_to_self, quietly};
+use super::nvidia::{cuda_options, local_arch};
+use super::request::{Offload, Request, Stage};
+use super::scan::{self, Role};
 use crate::target::{Arch, Triple};
 use crate::toolchain::{self, Llvm, Settings};
 use crate::{response, sysroot};
@@ -22,89 +23,7 @@ const ATOMICS_HEADER: [&str; 2] =
 /// clang includes this part of cuRAND in every CUDA file, whether the toolkit has it or not.
 const CUDA_HEADER: [&str; 2] = ["curand_mtgp32_kernel.h", ""];
 
-/// What a command line says about offloading.
-#[derive(Debug, Default)]
-pub struct Offload {
-    openmp: bool,
-    other_openmp_runtime: bool,
-    /// CUDA's or HIP's syntax on OpenMP's runtime, with nothing from a vendor.
-    via_llvm: bool,
-    cuda: bool,
-    hip: bool,
-    /// `--offload-arch` and its negation, in order, each with whether it adds.
-    archs: Vec<(String, bool)>,
-    /// From `-fopenmp-targets`.
-    triples: Vec<Triple>,
-    /// An option for one part of the build names an architecture.
-    has_inner_arch: bool,
-    relocatable_code: bool,
-    machine_code: bool,
-    vendor_libraries: bool,
-    ptxas_options: Vec<String>,
-    /// Macros for [`OPENMP_HEADER`].
-    assumptions: Vec<String>,
-}
-
-fn arch_option(option: &str) -> Option<(&str, bool)> {
-    let (name, list) = option.split_once('=')?;
-    let adds = matches!(name, "--offload-arch" | "--cuda-gpu-arch");
-    (adds || matches!(name, "--no-offload-arch" | "--no-cuda-gpu-arch")).then_some((list, adds))
-}
-
 impl Offload {
-    pub(super) fn note_input(&mut self, path: &Path, language: &str) {
-        let kind = if language == "none" { path.extension().unwrap_or_default() } else { language.as_ref() };
-        self.cuda |= kind == "cu" || kind == "cuda";
-        self.hip |= kind == "hip";
-    }
-
-    pub(super) fn note_option(&mut self, option: &str, value: Option<&str>) {
-        if let Some((list, adds)) = arch_option(option) {
-            self.archs.extend(list.split(',').map(|name| (name.to_owned(), adds)));
-        }
-        self.has_inner_arch |= value.is_some_and(|value| value.starts_with("-march=") || arch_option(value).is_some());
-        match option.split_once('=').unwrap_or((option, "")) {
-            ("-fopenmp", runtime) => {
-                (self.openmp, self.other_openmp_runtime) = (true, !matches!(runtime, "" | "libomp"))
-            }
-            ("-foffload-via-llvm", _) => self.via_llvm = true,
-            ("-fno-offload-via-llvm", _) => self.via_llvm = false,
-            ("-fno-openmp", _) => self.openmp = false,
-            ("-fopenmp-targets" | "--offload-targets", list) => {
-                self.triples.extend(list.split(',').filter_map(Triple::recognise))
-            }
-            ("-fgpu-rdc" | "-fcuda-rdc", _) => self.relocatable_code = true,
-            ("-fno-gpu-rdc" | "-fno-cuda-rdc", _) => self.relocatable_code = false,
-            ("-fno-offload-lto", _) => self.machine_code = true,
-            ("-foffload-lto", _) => self.machine_code = false,
-            ("--offloadlib", _) => self.vendor_libraries = true,
-            ("-Xcuda-ptxas", _) => self.ptxas_options.extend(value.map(str::to_owned)),
-            ("-fopenmp-target-debug", level) => {
-                self.assumptions.push(format!("debug_kind={}", if level.is_empty() { "1" } else { level }));
-            }
-            (name, _) if name.starts_with("-fopenmp-assume-") => {
-                self.assumptions.push(name["-fopenmp-".len()..].replace('-', "_"));
-            }
-            _ => {}
-        }
-    }
-
-    /// CUDA code is, unless it is relocatable. That is C++ all the same.
-    pub(super) fn is_machine_code(&self) -> bool {
-        self.cuda || self.machine_code
-    }
-
-    pub(super) fn may_target_nvptx(&self) -> bool {
-        self.cuda
-            || self.triples.contains(&Triple::Nvptx)
-            || self.archs.iter().any(|(name, _)| !name.starts_with("gfx"))
-    }
-
-    /// Whether clang will compile GPU code for OpenMP's runtime.
-    fn has_target_regions(&self) -> bool {
-        self.via_llvm || self.openmp && (!self.triples.is_empty() || !self.archs.is_empty() && !self.cuda && !self.hip)
-    }
-
     /// The architectures that are asked for, with `all` and `native` spelt out.
     fn archs(&self, settings: &Settings, llvm: &Llvm) -> Result<Vec<Arch>> {
         let native = [("native".to_owned(), true)];
@@ -193,10 +112,13 @@ pub fn command(
 
     // The architectures are given again in `after`, even those that a response file names.
     let args = if offload.archs.is_empty() { args } else { response::expand(args)? };
-    let (options, inputs) =
-        request::split_at_inputs(args, |option| arch_option(option).is_none() && option != "-Xcuda-ptxas");
+    let (options, inputs) = scan::split_at_inputs(args, Role::Repeated);
     after.extend(offload.ptxas_options.iter().flat_map(|option| ["-Xcuda-ptxas".into(), option.into()]));
-    command.args(quietly(before)).args(options).args(quietly(after)).args(inputs);
+    command
+        .args(quietly(before))
+        .args(response::fitting(options)?)
+        .args(quietly(after))
+        .args(response::fitting(inputs)?);
     Ok(command)
 }
 

@@ -55,6 +55,13 @@ pub fn calls(file: &Elf) -> Calls {
     calls
 }
 
+/// The functions that are called by name.
+pub fn called_names(cubin: &[u8]) -> Vec<&str> {
+    let Ok(file) = Elf::parse(cubin) else { return Vec::new() };
+    let name = |(_, callee)| file.symbol_by_index(SymbolIndex(callee)).and_then(|symbol| symbol.name()).ok();
+    calls(&file).direct.into_iter().filter_map(name).collect()
+}
+
 /// The names in it that ptxas took for the driver's.
 #[derive(Default)]
 pub struct DriverNames<'a> {

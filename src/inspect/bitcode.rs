@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::{Form, Image, Kernel};
-use crate::link::ensure_llvm;
-use crate::link::inputs::bitcode::Table;
+use crate::formats::bitcode::Table;
 use crate::llvm::{Context, crash};
 use crate::target::Triple;
 use crate::toolchain::Settings;
+use crate::toolchain::ensure_llvm;
 
 /// Leaves the form unknown if the bitcode is not for a GPU.
 pub fn describe(image: &mut Image, settings: &Settings) -> Result<()> {

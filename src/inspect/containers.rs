@@ -10,7 +10,8 @@ use rayon::prelude::*;
 
 use super::{Form, Image, bundle};
 use crate::formats::elf;
-use crate::link::inputs::{Kind, archive, fatbin};
+use crate::formats::kind::Kind;
+use crate::formats::{archive, fatbin};
 use crate::offload::embedded;
 use crate::toolchain::Settings;
 

@@ -14,8 +14,8 @@ use serde::Serialize;
 pub use containers::for_each_image;
 
 use crate::formats::elf;
-use crate::link::inputs::Kind;
-use crate::link::object::demangle;
+use crate::formats::kind::Kind;
+use crate::formats::symbols::demangle;
 use crate::toolchain::Settings;
 
 /// Device code for one architecture.

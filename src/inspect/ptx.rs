@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Image, Kernel};
-use crate::link::inputs::ptx_target;
+use crate::formats::kind::ptx_target;
 
 pub fn is_ptx(bytes: &[u8]) -> bool {
     // The containers have NUL bytes in their headers, and may hold PTX as it is.

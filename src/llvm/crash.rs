@@ -7,24 +7,47 @@ use std::sync::atomic::{AtomicI32, Ordering};
 
 use super::api;
 
-/// The exit status of a process that LLVM brought down.
-pub const STATUS: i32 = 70;
+/// What brought LLVM down. It is the exit status of a process that reports to a file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Blame {
+    /// It was reading or merging a file.
+    Input = 70,
+    /// A pass over the whole program.
+    Program,
+    /// One of the functions that it was compiling.
+    Unit,
+}
+
+impl Blame {
+    pub fn of(status: std::process::ExitStatus) -> Option<Self> {
+        [Self::Input, Self::Program, Self::Unit].into_iter().find(|&blame| status.code() == Some(blame as i32))
+    }
+}
 
 static REPORT: AtomicI32 = AtomicI32::new(libc::STDERR_FILENO);
 
+type Activity = Option<(Blame, *const str)>;
+
 thread_local! {
-    static ACTIVITY: Cell<*const str> = const { Cell::new("cannot link") };
+    static ACTIVITY: Cell<Activity> = const { Cell::new(None) };
 }
 
-/// Runs `work`. If LLVM dies meanwhile on this thread, the message starts with `failure`.
+/// Runs `work` on an input. If LLVM dies meanwhile on this thread, the message starts with `failure`.
 pub fn reported_as<T>(failure: &str, work: impl FnOnce() -> T) -> T {
-    struct Restore(*const str);
+    unless_blamed(Blame::Input, failure, work)
+}
+
+/// The same for any work. If it is part of other work on this thread, the message is that one's.
+pub fn unless_blamed<T>(blame: Blame, failure: &str, work: impl FnOnce() -> T) -> T {
+    struct Restore(Activity);
     impl Drop for Restore {
         fn drop(&mut self) {
             ACTIVITY.set(self.0);
         }
     }
-    let _restore = Restore(ACTIVITY.replace(failure));
+    let outer = ACTIVITY.get();
+    let _restore = Restore(outer);
+    ACTIVITY.set(outer.filter(|_| blame != Blame::Input).or(Some((blame, failure))));
     work()
 }
 
@@ -33,7 +56,7 @@ pub fn report_to(file: std::fs::File) {
     REPORT.store(file.into_raw_fd(), Ordering::SeqCst);
 }
 
-/// From now on a crash writes one message and exits with [`STATUS`]. libLLVM must be loaded.
+/// From now on a crash writes one message and exits. libLLVM must be loaded.
 pub fn install_handlers() {
     call!(error_handling::LLVMInstallFatalErrorHandler(Some(on_fatal_error)));
     type OnNoMemory = extern "C" fn(*mut c_void, *const c_char, bool);
@@ -73,12 +96,13 @@ extern "C" fn on_signal(_: c_int) {
 }
 
 fn die(reason: &[u8]) -> ! {
-    // SAFETY: `reported_as` keeps the text alive while it is set, and both calls are safe in a signal handler.
+    let (blame, failure) = ACTIVITY.get().unwrap_or((Blame::Input, "cannot link"));
+    // SAFETY: `unless_blamed` keeps the text alive while it is set, and both calls are safe in a signal handler.
     unsafe {
-        let parts = [(*ACTIVITY.get()).as_bytes(), b": ", reason, b"\n"];
+        let parts = [(*failure).as_bytes(), b": ", reason, b"\n"];
         let parts = parts.map(|part| libc::iovec { iov_base: part.as_ptr().cast_mut().cast(), iov_len: part.len() });
         libc::writev(REPORT.load(Ordering::SeqCst), parts.as_ptr(), parts.len() as c_int);
         // Only the parent of a link worker has a use for the special status.
-        libc::_exit(if REPORT.load(Ordering::SeqCst) == libc::STDERR_FILENO { 1 } else { STATUS })
+        libc::_exit(if REPORT.load(Ordering::SeqCst) == libc::STDERR_FILENO { 1 } else { blame as i32 })
     }
 }

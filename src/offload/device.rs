@@ -1,19 +1,20 @@
 //! The device links: one `gpuroot link` for each architecture, side by side under one limit on jobs.
 
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anstream::eprint;
-use anyhow::{Context, Result, bail};
+use anyhow::{Error, Result};
 use bytes::Bytes;
 use jobserver::Client;
 
-use super::Job;
-use super::binary::Model;
+use super::job::Job;
 use super::select::Plan;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::formats::offload_binary::Model;
+use crate::link::options::{FOR_OFFLOAD, INPUT_NAME};
 use crate::sysroot::{self, Component};
 use crate::target::Triple;
 use crate::{link, response, toolchain};
@@ -82,53 +83,48 @@ fn link_one(job: &Job, plan: &Plan, cuda: Option<&Path>, tokens: &Client) -> Res
     let files: Vec<PathBuf> = (0..images.len()).map(|index| dir.join(format!("input{index}.o"))).collect();
     files.iter().zip(&images).try_for_each(|(file, (_, binary))| fs_err::write(file, &binary.image))?;
 
-    let (roots, lazy) = files.split_at(plan.roots.len());
-    let mut inputs: Vec<OsString> = roots.iter().map(Into::into).collect();
-    inputs.extend(["--start-lib".into()].into_iter().chain(lazy.iter().map(Into::into)).chain(["--end-lib".into()]));
-    let mut command = Command::new(std::env::current_exe()?);
-    command.arg0("gpuroot").args(["link", "-arch", arch.name(), "-o"]).arg(dir.join("image"));
-    command.arg(response::write(&dir.join("inputs.rsp"), &inputs)?);
-    command.args(plan.features().iter().map(|feature| format!("--plugin-opt=-mattr={feature}")));
-    command.args(cuda.iter().flat_map(|dir| ["--cuda-path".as_ref(), dir.as_os_str()]));
-    command.args(job.options.jobs.map(|jobs| format!("--threads={jobs}")));
-    let options = &job.options;
-    let flags = [("--save-temps", options.save_temps), ("-v", options.verbose)];
-    command.args(flags.into_iter().filter_map(|(flag, is_on)| is_on.then_some(flag)));
-    command.args(options.device_arguments(arch));
-    // CUDA's printf is the driver's, and needs no server.
-    command.args(
-        (!plan.models().contains(&Model::OPENMP) && arch.triple() == Triple::Nvptx).then_some("--driver-vprintf"),
-    );
-    command.args(plan.models().contains(&Model::OPENMP).then_some("-lompdevice"));
-    command.args(["--no-whole-archive", "-lc", "-lm", "-lclang_rt.builtins"]);
-    job.announce(&command);
-    tokens.configure(&mut command);
-    let output = command.stdin(Stdio::null()).stdout(Stdio::inherit()).output().context("cannot start the linker")?;
-
-    let mut said = String::from_utf8_lossy(&output.stderr).into_owned();
-    if !said.is_empty() {
-        let names =
-            files.iter().zip(&images).map(|(file, (unit, _))| (file.to_string_lossy(), unit.object.member.to_string()));
-        said = names.fold(said, |said, (file, name)| said.replace(&*file, &name));
+    let (options, is_openmp) = (&job.options, plan.models().contains(&Model::OPENMP));
+    let mut line: Vec<OsString> = vec!["-arch".into(), arch.name().into(), "-o".into(), dir.join("image").into()];
+    for (index, (file, (unit, _))) in files.into_iter().zip(&images).enumerate() {
+        line.extend((index == plan.roots.len()).then(|| "--start-lib".into()));
+        line.extend([format!("{INPUT_NAME}={}", unit.object.member).into(), file.into()]);
     }
-    if !output.status.success() {
-        bail!("the device link for {arch} failed ({})\n{}", output.status, explain(job, plan, &said).trim_end());
-    }
-    Ok((fs_err::read(dir.join("image"))?.into(), said))
+    line.extend(["--end-lib", FOR_OFFLOAD].map(Into::into));
+    line.extend(cuda.iter().flat_map(|dir| ["--cuda-path".into(), dir.into()]));
+    let mut words: Vec<_> = plan.features().iter().map(|feature| format!("--plugin-opt=-mattr={feature}")).collect();
+    words.extend(options.jobs.map(|jobs| format!("--threads={jobs}")));
+    words.extend(options.device_arguments(arch));
+    let flags = [
+        ("--save-temps", options.save_temps),
+        ("-v", options.verbose),
+        // CUDA's printf is the driver's, and needs no server.
+        ("--driver-vprintf", !is_openmp && arch.triple() == Triple::Nvptx),
+        ("-lompdevice", is_openmp),
+    ];
+    let flags = flags.into_iter().filter_map(|(flag, is_on)| is_on.then_some(flag));
+    line.extend(words.into_iter().map(Into::into));
+    line.extend(flags.chain(["--no-whole-archive", "-lc", "-lm", "-lclang_rt.builtins"]).map(Into::into));
+    let prepare = |command: &mut Command| {
+        job.announce(command);
+        tokens.configure(command.stdin(Stdio::null()).stderr(Stdio::piped()));
+    };
+    let said = link::worker::link(&response::fitting(line)?, &prepare).map_err(|error| explain(job, plan, &error))?;
+    Ok((fs_err::read(dir.join("image"))?.into(), String::from_utf8_lossy_owned(said)))
 }
 
 /// Adds to each undefined symbol the object that has it for another architecture.
-fn explain(job: &Job, plan: &Plan, message: &str) -> String {
+fn explain(job: &Job, plan: &Plan, error: &Error) -> Diagnostics {
+    let (arch, Diagnostics(mut errors)) = (&plan.arch, Diagnostics::of(error));
     let defined: Vec<_> =
         plan.unfit.iter().map(|unit| (unit, link::defined_names(unit.any_image(), &job.llvm))).collect();
-    let explain_one = |error: &str| {
-        let name = error.strip_prefix("undefined symbol: ").and_then(|rest| rest.lines().next());
-        let Some((unit, _)) = defined.iter().find(|(_, names)| names.iter().any(|each| Some(each.as_str()) == name))
-        else {
-            return error.to_owned();
-        };
-        let (member, built, arch) = (&unit.object.member, unit.targets(), &plan.arch);
-        format!("{error}  {member} defines it for {built}, but this link is for {arch}\n{}\n", unit.hint(arch))
-    };
-    message.split("error: ").map(explain_one).collect::<Vec<_>>().join("error: ")
+    for error in &mut errors {
+        let has_it = |(_, names): &&(_, Vec<String>)| error.undefined.as_ref().is_some_and(|name| names.contains(name));
+        if let Some((unit, _)) = defined.iter().find(has_it) {
+            let (member, built) = (&unit.object.member, unit.targets());
+            error.notes.push(format!("{member} defines it for {built}, but this link is for {arch}"));
+            error.hints.push(unit.hint(arch));
+        }
+    }
+    errors.insert(0, Diagnostic::new(format!("the device link for {arch} failed")));
+    Diagnostics(errors)
 }

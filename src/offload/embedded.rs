@@ -6,8 +6,7 @@ use memchr::memmem;
 use object::read::elf::{ElfFile64, SectionHeader};
 use object::{Endianness, Object, ObjectSection};
 
-use super::binary::{self, Binary};
-use crate::link;
+use crate::formats::offload_binary::{self as binary, Binary};
 use crate::llvm::{Context, crash};
 use crate::toolchain::Settings;
 
@@ -55,7 +54,7 @@ pub fn from_elf(bytes: &Bytes) -> Result<Embedded> {
 }
 
 fn from_bitcode(bytes: &[u8], settings: &Settings) -> Result<Embedded> {
-    link::ensure_llvm(settings)?;
+    crate::toolchain::ensure_llvm(settings)?;
     let (context, mut embedded) = (Context::default(), Embedded::default());
     let module = context.parse_lazily(bytes)?;
     for variable in module.variables() {

@@ -9,13 +9,10 @@ use anyhow::{Context, Result, ensure};
 use object::{Object, ObjectSymbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Job;
 use super::embedded::{ENTRIES, SECTION};
 use super::inputs::{FatObject, Member};
-use crate::{link, response, store};
-
-/// Well below what the kernel allows a command line.
-const MOST_ARGUMENT_BYTES: usize = 1 << 17;
+use super::job::Job;
+use crate::{response, store};
 
 /// Marks the members that the host link extracts. Only the host linker knows its own rules, so it is asked.
 pub fn mark_roots(job: &Job, objects: &mut [FatObject]) -> Result<()> {
@@ -107,16 +104,11 @@ fn seal(job: &Job, object: PathBuf) -> Result<()> {
     let mut objcopy = Command::new(job.llvm.tool("llvm-objcopy"));
     objcopy.arg(&object).args([format!("--remove-section={SECTION}"), format!("--rename-section={ENTRIES}={own}")]);
     job.run(objcopy.args(["start", "stop"].map(|end| format!("--redefine-sym=__{end}_{ENTRIES}=__{end}_{own}"))))?;
-    link::write_output(&job.options.output, &fs_err::read(object)?, false)
+    store::output::write(&job.options.output, &fs_err::read(object)?, false)
 }
 
 fn command(job: &Job, arguments: Vec<OsString>, output: &Path) -> Result<Command> {
     let mut linker = Command::new(job.options.linker.as_ref().context("no host linker\nhint: add --linker-path=PATH")?);
-    if arguments.iter().map(|argument| argument.len()).sum::<usize>() > MOST_ARGUMENT_BYTES {
-        linker.arg(response::write(&job.scratch.join("host.rsp"), &arguments)?);
-    } else {
-        linker.args(arguments);
-    }
-    linker.arg("-o").arg(output);
+    linker.args(response::fitting(arguments)?).arg("-o").arg(output);
     Ok(linker)
 }

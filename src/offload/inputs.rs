@@ -13,7 +13,9 @@ use rustc_hash::FxHashSet;
 use super::embedded::{self, Embedded};
 use super::options::Options;
 use super::script::{self, Mention};
-use crate::link::archive;
+use crate::formats::archive;
+use crate::options::Takes::{Nothing, Value};
+use crate::options::{Table, row};
 use crate::store::{mapped, process};
 use crate::toolchain::Settings;
 
@@ -48,88 +50,68 @@ pub struct FatObject {
     pub is_root: bool,
 }
 
+/// What an option of the host linker means for the search.
+enum Meaning {
+    Sysroot,
+    Dir,
+    Library,
+    Script,
+    Change(fn(&mut State)),
+    Save,
+    Restore,
+    /// Its value is no input.
+    Other,
+}
+
+const TABLE: Table<Meaning> = Table {
+    rows: &[
+        row("--sysroot", Value, Meaning::Sysroot),
+        row("-L --library-path", Value, Meaning::Dir),
+        row("-l --library", Value, Meaning::Library),
+        row("-T --script", Value, Meaning::Script),
+        row("-Bstatic -static -dn -non_shared", Nothing, Meaning::Change(|state| state.only_archives = true)),
+        row("-Bdynamic -dy -call_shared", Nothing, Meaning::Change(|state| state.only_archives = false)),
+        row("--whole-archive", Nothing, Meaning::Change(|state| state.whole = true)),
+        row("--no-whole-archive", Nothing, Meaning::Change(|state| state.whole = false)),
+        row("--start-lib", Nothing, Meaning::Change(|state| state.lazy = true)),
+        row("--end-lib", Nothing, Meaning::Change(|state| state.lazy = false)),
+        row("--push-state", Nothing, Meaning::Save),
+        row("--pop-state", Nothing, Meaning::Restore),
+        row("--just-symbols -R --dependency-file --version-script -soname -Map", Value, Meaning::Other),
+    ],
+    any_dashes: true,
+};
+
 pub fn find(options: &Options, settings: &Settings) -> Result<Vec<FatObject>> {
-    let words = Word::all(options);
-    let sysroot = words.iter().rev().find_map(|word| if let Word::Sysroot(dir) = word { Some(*dir) } else { None });
+    let words: Vec<_> = TABLE.scan(options.host.clone()).collect();
+    let values = |is_meant: fn(&Meaning) -> bool| {
+        words.iter().filter(move |word| word.meaning().is_some_and(is_meant)).filter_map(|word| word.value.as_deref())
+    };
     let mut search = Search {
         settings,
         linker: options.linker.as_deref(),
-        sysroot: sysroot.unwrap_or_default(),
+        sysroot: values(|meaning| matches!(meaning, Meaning::Sysroot)).next_back().unwrap_or_default(),
         dirs: Vec::new(),
         state: State::default(),
         seen: FxHashSet::default(),
         found: Vec::new(),
     };
     // Each -L counts for every library, wherever it stands.
-    for word in &words {
-        if let Word::Dir(dir) = word {
-            search.dirs.push(search.rooted(dir));
-        }
-    }
+    search.dirs = values(|meaning| matches!(meaning, Meaning::Dir)).map(|dir| search.rooted(dir)).collect();
     let mut saved = Vec::new();
-    for word in words {
-        match word {
-            Word::File(path) => search.read(Path::new(path))?,
-            Word::Script(name) => search.read_named(Path::new(name), Path::new(""))?,
-            Word::Library(name) => search.read_library(name)?,
-            Word::Flag("Bstatic" | "static" | "dn" | "non_shared") => search.state.only_archives = true,
-            Word::Flag("Bdynamic" | "dy" | "call_shared") => search.state.only_archives = false,
-            Word::Flag(flag @ ("whole-archive" | "no-whole-archive")) => search.state.whole = flag == "whole-archive",
-            Word::Flag(flag @ ("start-lib" | "end-lib")) => search.state.lazy = flag == "start-lib",
-            Word::Flag("push-state") => saved.push(search.state),
-            Word::Flag("pop-state") => search.state = saved.pop().unwrap_or_default(),
+    for word in &words {
+        match (word.meaning(), word.value.as_deref()) {
+            // It may also be the value of an option that is not known here. Its content tells.
+            (None, _) if !word.is_option() => search.read(Path::new(&word.spelling[0]))?,
+            (Some(Meaning::Script), Some(name)) => search.read_named(Path::new(name), Path::new(""))?,
+            (Some(Meaning::Library), Some(name)) => search.read_library(name)?,
+            (Some(Meaning::Change(change)), _) => change(&mut search.state),
+            (Some(Meaning::Save), _) => saved.push(search.state),
+            (Some(Meaning::Restore), _) => search.state = saved.pop().unwrap_or_default(),
             _ => {}
         }
     }
     Ok(search.found)
-}
-
-/// An argument of the host linker, with its value.
-enum Word<'a> {
-    /// May also be the value of an option that is not known here. Its content tells.
-    File(&'a OsStr),
-    Script(&'a OsStr),
-    Library(&'a OsStr),
-    Dir(&'a OsStr),
-    Sysroot(&'a OsStr),
-    Flag(&'a str),
-}
-
-impl<'a> Word<'a> {
-    fn all(options: &'a Options) -> Vec<Self> {
-        type Make<'a> = fn(&'a OsStr) -> Word<'a>;
-        let unread: Make = |_| Self::Flag("");
-        let with_value: [(&str, Make); 13] = [
-            ("--library-path", Self::Dir),
-            ("--library", Self::Library),
-            ("--script", Self::Script),
-            ("--sysroot", Self::Sysroot),
-            ("--just-symbols", unread),
-            ("--dependency-file", unread),
-            ("--version-script", unread),
-            ("-soname", unread),
-            ("-Map", unread),
-            ("-R", unread),
-            ("-L", Self::Dir),
-            ("-l", Self::Library),
-            ("-T", Self::Script),
-        ];
-        let (mut words, mut arguments) = (Vec::new(), options.host.iter());
-        while let Some(argument) = arguments.next() {
-            let bytes = argument.as_bytes();
-            let known =
-                with_value.iter().find_map(|(name, make)| Some((bytes.strip_prefix(name.as_bytes())?, name, make)));
-            words.extend(match known {
-                Some((b"", _, make)) => arguments.next().map(|value| make(value)),
-                Some((value, name, make)) => Some(make(OsStr::from_bytes(&value[usize::from(name.len() > 2)..]))),
-                None if bytes.starts_with(b"-") => {
-                    argument.to_str().map(|flag| Self::Flag(flag.trim_start_matches('-')))
-                }
-                None => Some(Self::File(argument)),
-            });
-        }
-        words
-    }
 }
 
 #[derive(Clone, Copy, Default)]

@@ -1,11 +1,11 @@
 //! Links programs whose device code lies inside host objects: fat objects in, one device link for each architecture,
 //! and a registration object for the host link. [`wrap`] is gpuroot as `clang-linker-wrapper`.
 
-pub mod binary;
 mod device;
 pub mod embedded;
 mod host;
 mod inputs;
+mod job;
 pub mod options;
 pub mod packager;
 mod register;
@@ -14,17 +14,16 @@ mod select;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::path::PathBuf;
-use std::process::Command;
 
-use anstream::{eprintln, println};
-use anyhow::{Result, anyhow, bail};
+use anstream::println;
+use anyhow::{Result, bail};
 
-use crate::link;
+use crate::diagnostic::Diagnostics;
+use crate::formats::offload_binary::Model;
 use crate::store::interrupt::Scratch;
-use crate::store::process;
-use crate::toolchain::{self, Llvm, Settings};
-use binary::Model;
+use crate::toolchain::{self, Settings};
+use crate::{link, store};
+use job::Job;
 use options::Options;
 use register::Bundle;
 
@@ -33,14 +32,6 @@ const USAGE: &str = "Link device code inside host objects, and then the host pro
 Usage: clang-linker-wrapper --linker-path=LD [OPTIONS] LINKER_ARGS...
 
 clang starts this program. `gpuroot cc -v` shows how.";
-
-/// What every step of one link shares.
-struct Job {
-    options: Options,
-    settings: Settings,
-    llvm: Llvm,
-    scratch: PathBuf,
-}
 
 pub fn wrap(arguments: Vec<OsString>) -> Result<()> {
     let make = link::inherited_jobserver();
@@ -53,7 +44,7 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<()> {
     let mut objects = inputs::find(&options, &settings)?;
     let temporary = Scratch::new()?;
     let scratch = match options.save_temps && !objects.is_empty() {
-        true => link::folder_for_temps(&options.output)?,
+        true => store::output::folder_for_temps(&options.output)?,
         false => std::path::absolute(temporary.path())?,
     };
     let job = Job { llvm: toolchain::llvm(&settings)?, options, settings, scratch };
@@ -72,7 +63,7 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<()> {
         let own: Vec<_> = own.map(|(plan, image)| (&plan.arch, image)).collect();
         let bundle = Bundle::new(&job, model, &own)?;
         if job.options.bundle_only {
-            return link::write_output(&job.options.output, &bundle.bytes, false);
+            return store::output::write(&job.options.output, &bundle.bytes, false);
         }
         added.extend(bundle.into_objects(&job)?);
         added.extend(job.runtime(model));
@@ -81,25 +72,5 @@ pub fn wrap(arguments: Vec<OsString>) -> Result<()> {
         bail!("the inputs have no device code");
     }
     let names: Vec<_> = objects.iter().map(|object| object.member.to_string()).collect();
-    host::link(&job, added).map_err(|error| anyhow!(link::worker::with_suspects(format!("{error:#}"), &names)))
-}
-
-impl Job {
-    /// What the host link needs for these images, and clang has not given it.
-    fn runtime(&self, model: Model) -> Option<OsString> {
-        let is_named = self.options.host.iter().any(|argument| argument.to_string_lossy().contains("omptarget"));
-        (model == Model::OPENMP && !self.options.relocatable && !is_named).then(|| "-lomptarget".into())
-    }
-
-    fn announce(&self, command: &Command) {
-        if self.options.verbose {
-            eprintln!("{command:?}");
-        }
-    }
-
-    /// Runs a tool that has nothing to say unless it fails. Gives its stdout.
-    fn run(&self, command: &mut Command) -> Result<Vec<u8>> {
-        self.announce(command);
-        Ok(process::output(command)?.stdout)
-    }
+    host::link(&job, added).map_err(|error| Diagnostics::of(&error).with_suspects(&names).into())
 }

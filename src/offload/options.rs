@@ -1,11 +1,12 @@
 //! clang-linker-wrapper's command line: its own options, mixed with the whole host link's.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
+use crate::options::Takes::{Nothing, Optional, Value};
+use crate::options::{Table, row};
 use crate::response;
 use crate::target::{Arch, Triple};
 
@@ -27,6 +28,7 @@ pub struct Options {
     pub bundle_only: bool,
     pub save_temps: bool,
     pub verbose: bool,
+    unwanted: Vec<Arch>,
     compiler_options: Vec<Scoped>,
     linker_options: Vec<Scoped>,
 }
@@ -69,50 +71,53 @@ impl Scoped {
     }
 }
 
+type Apply = fn(&mut Options, &OsStr) -> Result<()>;
+
+#[rustfmt::skip]
+const TABLE: Table<Apply> = Table { any_dashes: false, rows: &[
+    row("--linker-path", Value, |o, path| set(&mut o.linker, Some(path.into()))),
+    row("--cuda-path", Value, |o, path| set(&mut o.cuda_path, Some(path.into()))),
+    row("-o --output", Value, |o, path| set(&mut o.first_input, o.host.len()).and(set(&mut o.output, path.into()))),
+    row("--host-triple", Value, |o, name| set(&mut o.host_triple, Some(text(name)?.into()))),
+    row("--should-extract", Value, |o, list| parse_archs(text(list)?).map(|archs| o.archs.extend(archs))),
+    row("--should-not-extract", Value, |o, list| parse_archs(text(list)?).map(|archs| o.unwanted.extend(archs))),
+    row("--device-compiler", Value, |o, option| Scoped::parse(text(option)?).map(|option| o.compiler_options.push(option))),
+    row("--device-linker", Value, |o, option| Scoped::parse(text(option)?).map(|option| o.linker_options.push(option))),
+    row("--offload-opt -offload-opt", Value, |o, option| {
+        Scoped::parse(&format!("--plugin-opt={}", text(option)?)).map(|option| o.linker_options.push(option))
+    }),
+    row("--wrapper-jobs", Value, |o, count| set(&mut o.jobs, parse_jobs(text(count)?)?)),
+    row("--wrapper-verbose", Nothing, |o, _| set(&mut o.verbose, true)),
+    row("--save-temps", Optional, |o, _| set(&mut o.save_temps, true)),
+    row("--emit-fatbin-only", Nothing, |o, _| set(&mut o.bundle_only, true)),
+    row("-r --relocatable -relocatable", Nothing, |o, _| set(&mut o.relocatable, true).map(|()| o.host.push("-r".into()))),
+    // Images are always compiled ahead of time, and stored as they are. The last is for tools that LLVM's wrapper starts.
+    row("-- --embed-bitcode --compress --compression-level --no-canonical-prefixes", Optional, |_, _| Ok(())),
+    row("--dry-run --override-image --print-wrapped-module --wrapper-time-trace", Optional, |_, _| bail!("it is not supported")),
+]};
+
+fn set<T>(place: &mut T, value: T) -> Result<()> {
+    *place = value;
+    Ok(())
+}
+
+fn text(value: &OsStr) -> Result<&str> {
+    value.to_str().context("it is not valid UTF-8")
+}
+
 impl Options {
     pub fn parse(arguments: Vec<OsString>) -> Result<Self> {
         let mut options = Self { output: "a.out".into(), ..Self::default() };
-        let (mut arguments, mut unwanted) = (response::expand(arguments)?.into_iter(), Vec::<Arch>::new());
-        while let Some(argument) = arguments.next() {
-            let mut parts = argument.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
-            let (name, attached) = (parts.next().and_then(OsStr::to_str).unwrap_or_default(), parts.next());
-            let mut value = || {
-                attached
-                    .map(OsStr::to_owned)
-                    .or_else(|| arguments.next())
-                    .with_context(|| format!("{name} needs a value"))
+        for word in TABLE.scan(response::expand(arguments)?) {
+            let Some(row) = word.row else {
+                options.host.extend(word.spelling);
+                continue;
             };
-            let mut text = || value()?.into_string().ok().with_context(|| format!("{name} is not valid UTF-8"));
-            match name {
-                // Images are always compiled ahead of time, and stored as they are.
-                "--" | "--embed-bitcode" | "--compress" | "--compression-level" => {}
-                // It is for the tools that LLVM's own wrapper starts.
-                "--no-canonical-prefixes" => {}
-                "--linker-path" => options.linker = Some(value()?.into()),
-                "--cuda-path" => options.cuda_path = Some(value()?.into()),
-                "-o" | "--output" => (options.output, options.first_input) = (value()?.into(), options.host.len()),
-                "--host-triple" => options.host_triple = Some(text()?),
-                "--should-extract" => options.archs.extend(parse_archs(&text()?)?),
-                "--should-not-extract" => unwanted.extend(parse_archs(&text()?)?),
-                "--device-compiler" => options.compiler_options.push(Scoped::parse(&text()?)?),
-                "--device-linker" => options.linker_options.push(Scoped::parse(&text()?)?),
-                "--offload-opt" | "-offload-opt" => {
-                    options.linker_options.push(Scoped::parse(&format!("--plugin-opt={}", text()?))?);
-                }
-                "--wrapper-jobs" => options.jobs = parse_jobs(&text()?)?,
-                "--wrapper-verbose" => options.verbose = true,
-                "--save-temps" => options.save_temps = true,
-                "--emit-fatbin-only" => options.bundle_only = true,
-                "--dry-run" | "--override-image" | "--print-wrapped-module" | "--wrapper-time-trace" => {
-                    bail!("{name} is not supported")
-                }
-                _ => {
-                    options.relocatable |= matches!(name, "-r" | "--relocatable" | "-relocatable");
-                    options.host.push(argument);
-                }
-            }
+            ensure!(word.value.is_some() || row.takes != Value, "{} needs a value", word.name);
+            let applied = (row.meaning)(&mut options, word.value.as_deref().unwrap_or_default());
+            applied.with_context(|| format!("cannot use {}", word.name))?;
         }
-        options.archs.retain(|arch| !unwanted.contains(arch));
+        options.archs.retain(|arch| !options.unwanted.contains(arch));
         Ok(options)
     }
 

@@ -7,11 +7,11 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 
-use super::binary::{Binary, Model};
 use super::{embedded, inputs};
+use crate::formats::offload_binary::{Binary, Model};
 use crate::store::process;
 use crate::toolchain::{self, Settings};
-use crate::{link, response};
+use crate::{response, store};
 
 /// Pack device images into an offload binary, or extract them from INPUT
 #[derive(Parser)]
@@ -87,7 +87,7 @@ fn pack(images: Vec<Description>, output: &Path) -> Result<()> {
         let extension = file.extension().unwrap_or_default().to_string_lossy();
         Binary::new(model.unwrap_or(Model(0)), strings, fs_err::read(&file)?.into(), &extension).write(&mut bytes);
     }
-    link::write_output(output, &bytes, false)
+    store::output::write(output, &bytes, false)
 }
 
 fn extract(input: &Path, wanted: &[Description], as_archive: bool) -> Result<()> {
@@ -106,7 +106,7 @@ fn extract(input: &Path, wanted: &[Description], as_archive: bool) -> Result<()>
                 let name =
                     format!("{stem}-{}-{}.{index}.{}", binary.get("triple"), binary.get("arch"), binary.extension());
                 let path = dir.join(name.replace('/', "_"));
-                link::write_output(&path, &binary.image, false).map(|()| path)
+                store::output::write(&path, &binary.image, false).map(|()| path)
             };
             found.iter().enumerate().map(write).collect::<Result<Vec<_>>>()
         };
@@ -116,10 +116,10 @@ fn extract(input: &Path, wanted: &[Description], as_archive: bool) -> Result<()>
                 let (mut ar, archive) =
                     (Command::new(toolchain::llvm(&settings)?.tool("llvm-ar")), scratch.path().join("a"));
                 process::output(ar.arg("qcs").arg(&archive).args(write_each(scratch.path())?))?;
-                link::write_output(file, &fs_err::read(archive)?, false)?;
+                store::output::write(file, &fs_err::read(archive)?, false)?;
             }
             (None, _) if as_archive => bail!("--archive needs an --image with a file"),
-            (Some(file), [binary]) => link::write_output(file, &binary.image, false)?,
+            (Some(file), [binary]) => store::output::write(file, &binary.image, false)?,
             (Some(file), _) => bail!(
                 "{} images of {} match for {}\nhint: add arch= or triple=, leave out file=, or use --archive",
                 found.len(),

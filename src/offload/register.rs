@@ -7,12 +7,12 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 use bytes::{BufMut, Bytes};
 
-use super::Job;
-use super::binary::{Binary, Model};
 use super::embedded::SECTION;
+use super::job::Job;
 use crate::env;
 use crate::formats::cubin;
 use crate::formats::elf::Elf;
+use crate::formats::offload_binary::{Binary, Model};
 use crate::formats::stack::{DRIVERS_STACK, StackNeed};
 use crate::store::process;
 use crate::sysroot::{self, CudaServer};
@@ -117,7 +117,7 @@ fn fatbinary(job: &Job, images: &[(&Arch, &Bytes)]) -> Result<Vec<u8>> {
         command.arg(format!("--image3=kind=elf,sm={},file={arch}.cubin", arch.name().trim_start_matches("sm_")));
     }
     job.run(&mut command)?;
-    Ok(crate::link::written::read_fatbin(&job.scratch.join("fatbin"))?.into())
+    Ok(crate::formats::written::read_fatbin(&job.scratch.join("fatbin"))?.into())
 }
 
 /// clang-offload-bundler's format: a table of offsets, sizes and names, and then each image on a page of its own.

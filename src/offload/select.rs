@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Error, Result, anyhow, bail, ensure};
 use bytes::Bytes;
 
-use super::binary::{self, Binary, Model};
 use super::inputs::FatObject;
+use crate::formats::offload_binary::{self as binary, Binary, Model};
 use crate::target::{Arch, Triple};
 
 /// One compiled source file: the same code, for one architecture or several.
@@ -79,7 +79,7 @@ impl Unit<'_> {
 
     fn mismatch(&self, arch: &Arch) -> Error {
         let (name, built) = (&self.object.member, self.targets());
-        anyhow!("{name} has device code for {built}, but this link is for {arch}\n{}", self.hint(arch))
+        anyhow!("{name} has device code for {built}, but this link is for {arch}\nhint: {}", self.hint(arch))
     }
 
     pub fn hint(&self, arch: &Arch) -> String {
@@ -89,7 +89,7 @@ impl Unit<'_> {
         } else {
             ""
         };
-        format!("hint: rebuild {} with --offload-arch={arch}{as_bitcode}", self.object.member.file.display())
+        format!("rebuild {} with --offload-arch={arch}{as_bitcode}", self.object.member.file.display())
     }
 }
 

@@ -144,7 +144,7 @@ fn precompile(settings: &Settings, prefix: &Prefix, arch: Arch) -> Result<()> {
     }
     let _lock = store::Lock::acquire(part.root())?;
     fs_err::create_dir_all(part.root())?;
-    link::precompile(settings, &arch)?;
+    link::worker::precompile(settings, &arch)?;
     let entries = Receipt::of_some(part.root(), |path| !store::file_name(path).starts_with('.'))?;
     part.publish(part.root(), &Receipt { built_from, ..entries })
 }

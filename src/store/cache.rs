@@ -2,13 +2,13 @@
 
 use std::hash::{Hash, Hasher};
 use std::io::{Read, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::{Home, Shared, write_atomic};
+use super::{Home, Shared, files, write_atomic};
 use crate::env;
 
 const DEFAULT_MEBIBYTES: u64 = 2048;
@@ -142,11 +142,18 @@ impl Cache {
         Ok(file.write_all(&total.to_le_bytes())?)
     }
 
+    /// Only files that are named as entries are: the home may be a folder that had a `cache` already.
+    fn entries(&self) -> impl Iterator<Item = PathBuf> {
+        let is_entry = |name: &str| name.len() == 31 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let files =
+            (0..16).flat_map(|shard| std::fs::read_dir(self.dir.join(format!("{shard:x}")))).flatten().flatten();
+        files.filter(move |file| file.file_name().to_str().is_some_and(is_entry)).map(|file| file.path())
+    }
+
     /// Gives the size of what stays.
     fn evict_down_to(&self, size: u64) -> u64 {
-        let children = |dir: &Path| std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
         let describe = |path: PathBuf| path.metadata().and_then(|file| Ok((file.modified()?, file.len(), path))).ok();
-        let mut entries: Vec<_> = children(&self.dir).flat_map(|shard| children(&shard)).filter_map(describe).collect();
+        let mut entries: Vec<_> = self.entries().filter_map(describe).collect();
         entries.sort_unstable();
         let mut total: u64 = entries.iter().map(|(_, length, _)| length).sum();
         for (_, length, path) in entries {
@@ -167,6 +174,15 @@ pub fn size_limit() -> Result<u64> {
 pub fn prune(home: &Home) -> Result<()> {
     let (cache, limit) = (Cache::of_links(home), size_limit()?);
     if cache.dir.exists() { cache.update_total(|_| cache.evict_down_to(limit)) } else { Ok(()) }
+}
+
+/// Removes the links, and the downloads that no command is using.
+pub fn clean(home: &Home) -> Result<()> {
+    let cache = Cache::of_links(home);
+    if cache.entries().next().is_some() {
+        cache.update_total(|_| cache.evict_down_to(0))?;
+    }
+    files::remove_made_in(&home.downloads_dir())
 }
 
 #[cfg(test)]

@@ -1,7 +1,6 @@
 //! Downloads that resume, retry and end verified.
 
 use std::io::{self, Read, Seek, Write};
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -41,11 +40,8 @@ enum Origin {
 
 impl Origin {
     fn admit(self, url: &Url) -> Result<()> {
-        let is_loopback =
-            |host: &str| host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback());
-        let is_local = url.host_str().is_none_or(|host| host == "localhost" || is_loopback(host));
         ensure!(
-            self == Self::Any || url.scheme() == "https" || is_local,
+            self == Self::Any || url.scheme() == "https" || http::is_local(url),
             "nothing vouches for a file that comes over plain HTTP\nhint: give its hash with --sha256"
         );
         Ok(())
@@ -155,7 +151,7 @@ impl Downloader {
     }
 
     fn receive(&self, url: &Url, partial: &Path, origin: Origin, bar: &ProgressBar) -> Result<()> {
-        let client = self.client.get_or_init(|| http::client(self.idle));
+        let client = self.client.get_or_init(|| http::client(url, false, self.idle));
         let client = client.as_ref().map_err(|error| anyhow!("{error:#}"))?;
         let mut file = fs_err::OpenOptions::new().create(true).append(true).open(partial)?;
         let mut furthest = file.metadata()?.len();

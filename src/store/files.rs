@@ -41,7 +41,8 @@ pub fn sha256(mut reader: impl Read) -> std::io::Result<String> {
 /// A key that changes when the file is moved, replaced or edited, found without reading it.
 pub fn stamp(file: &Path) -> Result<String> {
     let metadata = fs_err::metadata(file)?;
-    let state = format!("{} {} {}", metadata.len(), metadata.mtime(), metadata.mtime_nsec());
+    let (modified, changed) = ((metadata.mtime(), metadata.mtime_nsec()), (metadata.ctime(), metadata.ctime_nsec()));
+    let state = format!("{:?}", (metadata.ino(), metadata.len(), modified, changed));
     Ok(key([file.as_os_str().as_encoded_bytes(), state.as_bytes()]))
 }
 
@@ -149,6 +150,27 @@ pub fn dirs_in(parent: &Path) -> Result<Vec<PathBuf>> {
     let mut dirs: Vec<_> = entries.iter().map(|entry| entry.path()).filter(is_ours).collect();
     dirs.sort();
     Ok(dirs)
+}
+
+/// Removes what gpuroot made in `parent`, whole or in part, unless a command is at work on it. Lock files tell which that is.
+pub(super) fn remove_made_in(parent: &Path) -> Result<()> {
+    for entry in std::fs::read_dir(parent).into_iter().flatten() {
+        let lock = entry?.path();
+        let name = file_name(&lock);
+        let Some(made) = name.strip_prefix('.').and_then(|name| name.strip_suffix(".lock")) else { continue };
+        let (path, lock) = (parent.join(made), fs_err::File::open(lock)?.into_file());
+        if made.trim_matches('.').is_empty() || lock.metadata()?.len() > 0 || lock.try_lock().is_err() {
+            continue;
+        }
+        let staging = hidden_sibling(&path, "staging");
+        remove_tree(&staging)?;
+        if path.is_dir() {
+            fs_err::rename(&path, &staging)?;
+            remove_tree(&staging)?;
+        }
+        [hidden_sibling(&path, "part"), path].iter().try_for_each(|file| remove_file(file))?;
+    }
+    Ok(())
 }
 
 /// Removes `dir`, if it exists, so that an interruption leaves no part of it under its name.

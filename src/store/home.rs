@@ -1,8 +1,9 @@
 //! The folders that hold all of gpuroot's state.
 
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::env;
 
@@ -57,19 +58,28 @@ impl Home {
         self.cache.join("links")
     }
 
-    /// The links by which clang finds gpuroot as its linker.
-    pub fn linkers_dir(&self) -> PathBuf {
-        self.cache.join("linkers")
-    }
-
-    /// Removes only our own folders: `GPUROOT_HOME` may name a folder that had a `cache` already.
-    pub fn clean_cache(&self) -> Result<()> {
-        [self.downloads_dir(), self.links_dir(), self.linkers_dir()].iter().try_for_each(|dir| super::remove_dir(dir))
+    /// The small files by which clang and nvcc find gpuroot. A running compiler needs them, so they are not in the cache
+    /// unless the install cannot be written.
+    pub fn linkers_dir(&self) -> Result<PathBuf> {
+        if let Some(dir) = [&self.data, &self.cache].into_iter().find(|dir| !is_read_only(dir)) {
+            return Ok(dir.join("linkers"));
+        }
+        let user = rustix::process::getuid().as_raw();
+        let dir = std::env::temp_dir().join(format!("gpuroot-linkers-{user}"));
+        // It may be there already, and then its owner is what counts.
+        let _ = std::fs::DirBuilder::new().mode(0o700).create(&dir);
+        let found = fs_err::symlink_metadata(&dir)?;
+        ensure!(
+            found.is_dir() && found.uid() == user && found.mode() & 0o022 == 0,
+            "{} is not this user's own",
+            dir.display()
+        );
+        Ok(dir)
     }
 }
 
 /// Whether this user may neither write in `dir` nor create it.
 fn is_read_only(dir: &Path) -> bool {
     let nearest = dir.ancestors().find(|dir| dir.exists());
-    nearest.is_some_and(|dir| rustix::fs::access(dir, rustix::fs::Access::WRITE_OK).is_err())
+    nearest.is_some_and(|dir| !dir.is_dir() || rustix::fs::access(dir, rustix::fs::Access::WRITE_OK).is_err())
 }

@@ -9,6 +9,7 @@ mod home;
 mod http;
 pub mod interrupt;
 pub mod mapped;
+pub mod output;
 pub mod pack;
 mod part;
 pub mod process;

@@ -64,6 +64,19 @@ impl Receipt {
         }
         hex::encode(hasher.finalize())
     }
+
+    /// Fails unless the files and the links are the `pinned` ones.
+    pub fn check(&self, pinned: &str) -> Result<()> {
+        let mut hasher = Sha256::new_with_prefix(self.digest(|_| true));
+        for (name, entry) in &self.files {
+            if let Entry::Link(target) = entry {
+                hasher.update(format!("\n{name} -> {}", target.display()));
+            }
+        }
+        let actual = hex::encode(hasher.finalize());
+        anyhow::ensure!(actual == pinned, "the SHA-256 of its files is {actual}, and should be {pinned}");
+        Ok(())
+    }
 }
 
 /// How a file compares with its entry.

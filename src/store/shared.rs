@@ -100,11 +100,11 @@ impl Shared {
         }
     }
 
-    /// Fills the empty folder `tree` from the entry, if there is one.
-    pub fn get_tree(&self, key: Key, tree: &Path) -> Result<bool> {
+    /// Fills the empty folder `tree` from the entry, if there is one that passes `check`.
+    pub fn get_tree(&self, key: Key, tree: &Path, check: impl Fn(&Path) -> Result<()>) -> Result<bool> {
         let Some(archive) = self.get(key) else { return Ok(false) };
-        let Err(error) = unpack::whole(&archive[..], 0, tree) else { return Ok(true) };
-        self.warn("cannot unpack an entry of", &error);
+        let Err(error) = unpack::whole(&archive[..], 0, tree).and_then(|()| check(tree)) else { return Ok(true) };
+        self.warn("cannot use an entry of", &error);
         files::remove_tree(tree)?;
         fs_err::create_dir(tree)?;
         Ok(false)
@@ -127,7 +127,11 @@ impl Shared {
         let (request, started) = (self.request(Method::GET, key)?, Instant::now());
         let mut response = request.send().map_err(explain)?;
         let status = response.status();
-        ensure!(matches!(status, StatusCode::OK | StatusCode::NOT_FOUND), "the server answered {status}");
+        // S3 answers 403 for a missing key to those who may not list the bucket.
+        ensure!(
+            matches!(status, StatusCode::OK | StatusCode::NOT_FOUND | StatusCode::FORBIDDEN),
+            "the server answered {status}"
+        );
         let (mut entry, mut buffer) = (Vec::new(), vec![0; 1 << 16]);
         loop {
             match response.read(&mut buffer) {
@@ -161,7 +165,7 @@ impl Shared {
             if let Some(Ok(since)) = since_slow {
                 ensure!(since > REST, "the server was too slow {} s ago", since.as_secs());
             }
-            http::client(self.patience)
+            http::client(&self.url, self.token.is_some(), self.patience)
         };
         let client = self.client.get_or_init(|| connect().map_err(|error| format!("{error:#}")));
         let mut url = self.url.clone();

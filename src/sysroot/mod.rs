@@ -59,7 +59,7 @@ pub fn ensure(settings: &Settings, llvm: &Llvm, triple: Triple, components: &[Co
     let key = |component: Component| Key::of(&("sysroot", &recipe, &llvm.id, &digest, triple.name(), component.name()));
     for component in missing.clone() {
         if let Some(shared) = &shared
-            && shared.get_tree(key(component), staging.tree(component).root())?
+            && shared.get_tree(key(component), staging.tree(component).root(), |_| Ok(()))?
         {
             staging.publish(triple, component, &digest)?;
             progress::status(format_args!("Took {component} for {triple} from the shared cache"));

@@ -13,7 +13,7 @@ const SOURCE: &str = include_str!("../../recipes/clang_plugin.c");
 /// It is built on first use, and needs none of the host's headers or libraries.
 pub fn clang_plugin(settings: &Settings, llvm: &Llvm) -> Result<PathBuf> {
     const LIBRARY: &str = "gpuroot-plugin.so";
-    let dir = settings.home.linkers_dir().join(store::key([SOURCE]));
+    let dir = settings.home.linkers_dir()?.join(store::key([SOURCE]));
     store::ensure_dir(&dir, |staging| {
         fs_err::write(staging.join("plugin.c"), SOURCE)?;
         let mut clang = host_clang(llvm, staging);

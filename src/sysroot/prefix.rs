@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::cross;
 use super::furniture::Furniture;
 use super::recipe::Texts;
 use super::{Component, definition};
@@ -13,12 +14,9 @@ use crate::store::{self, Home, Part, Receipt, Workspace};
 use crate::target::Triple;
 use crate::toolchain::{self, Llvm, Settings};
 
-/// Raise this when a change to the code in this folder changes what is installed.
-const REVISION: &str = "3";
-
 /// All that decides a sysroot, but for the compiler and LLVM's sources.
 pub fn recipe_texts(settings: &Settings, llvm_major: u32) -> Result<Vec<Cow<'static, str>>> {
-    Ok([env!("CARGO_PKG_VERSION"), REVISION]
+    Ok([env!("CARGO_PKG_VERSION"), env!("SYSROOT_DIGEST")]
         .into_iter()
         .chain(definition::TEXTS)
         .chain(Texts::of(llvm_major)?.all())
@@ -118,6 +116,38 @@ impl Prefix {
         }
         Component::ALL.into_iter().rev().try_for_each(|component| self.part(triple, component).withdraw())?;
         files.iter().try_for_each(|file| store::remove_file(&self.root.join(file)))
+    }
+
+    /// Removes the prefix, but for the files that the user has added. Gives those.
+    pub fn remove_whole(&self) -> Result<Vec<PathBuf>> {
+        let parts =
+            Triple::ALL.into_iter().flat_map(|triple| Component::ALL.map(|component| self.part(triple, component)));
+        let mut ours: BTreeSet<PathBuf> = cross::files().into_iter().map(|(path, _)| path).collect();
+        ours.extend(
+            parts.flat_map(|part| part.receipt()).flat_map(|receipt| receipt.files.into_keys()).map(PathBuf::from),
+        );
+        let is_ours = |path: &Path| {
+            let is_made = |start: &&str| path.to_string_lossy().starts_with(start);
+            ours.contains(path)
+                || [".build.", "precompiled/", "share/gpuroot/", "lib/rpc-", "lib/.rpc-"].iter().any(is_made)
+        };
+        let (mut made, mut added) = (Vec::new(), Vec::new());
+        for entry in walkdir::WalkDir::new(&self.root).contents_first(true) {
+            let entry = entry?;
+            let path = entry.path().strip_prefix(&self.root)?;
+            // The user's links are among their libraries and headers.
+            let is_furniture = entry.path_is_symlink()
+                && (path.starts_with("bin") || path.starts_with("lib/clang") || entry.depth() == 2);
+            let list = if entry.file_type().is_dir() || is_furniture || is_ours(path) { &mut made } else { &mut added };
+            list.push(entry.into_path());
+        }
+        if added.is_empty() {
+            return store::remove_dir(&self.root).map(|()| added);
+        }
+        Triple::ALL.into_iter().try_for_each(|triple| self.remove(triple))?;
+        // A folder that still holds something stays.
+        made.iter().for_each(|path| drop(std::fs::remove_file(path).or_else(|_| std::fs::remove_dir(path))));
+        Ok(added)
     }
 
     /// Waits for the sole right to add to the prefix, and gives an empty place to build in.

@@ -67,7 +67,7 @@ fn built(
     let name = format!("rpc-{}", store::key(files.iter().map(|(_, text)| text)));
     let mut dir = prefix.root().join("lib").join(&name);
     if !dir.exists() && settings.home.is_read_only() {
-        dir = settings.home.linkers_dir().join(format!("{}-{name}", store::file_name(prefix.root())));
+        dir = settings.home.linkers_dir()?.join(format!("{}-{name}", store::file_name(prefix.root())));
     }
     if !dir.exists() {
         let sources = toolchain::sources(settings, llvm)?;

@@ -105,7 +105,9 @@ fn pinned(settings: &Settings) -> Result<Cuda> {
 
 fn adopt(settings: &Settings, root: PathBuf) -> Result<Cuda> {
     let ptxas = root.join("bin/ptxas");
-    let stamp = store::key([store::stamp(&ptxas)?, store::stamp(&root.join("bin/nvlink"))?]);
+    let digest = |file: &Path| super::digest_of(&settings.home, file);
+    // A script may start whatever lies beside it.
+    let stamp = store::key([root.display().to_string(), digest(&ptxas)?, digest(&root.join("bin/nvlink"))?]);
     let facts = remembered(&adopted_facts(&settings.home, &stamp), || probe(&ptxas))?;
     let mut cuda = Cuda::new(format!("cuda-{}.{}-{}", facts.version.0, facts.version.1, &stamp[..8]), root, facts)?;
     if !is_nvidias(settings, &cuda.nvlink) {
@@ -115,7 +117,7 @@ fn adopt(settings: &Settings, root: PathBuf) -> Result<Cuda> {
         let cuda_major = Some(cuda.version.0).filter(|major| PINS.cuda.contains_key(major));
         let settings = &Settings { cuda_major: cuda_major.unwrap_or(settings.cuda_major), ..settings.clone() };
         cuda.nvlink = if is_nvidias(settings, &original) { original } else { pinned(settings)?.nvlink };
-        cuda.id += &store::stamp(&cuda.nvlink)?;
+        cuda.id += &digest(&cuda.nvlink)?;
     }
     Ok(cuda)
 }

@@ -21,6 +21,8 @@ pub struct LibraryPin {
     pub release: String,
     pub file: String,
     pub sha256: String,
+    /// Of the selected files.
+    pub files_sha256: String,
     #[serde(flatten)]
     pub selection: Selection,
 }
@@ -36,7 +38,7 @@ impl LibraryPin {
 pub fn library_sources(settings: &Settings, pin: &LibraryPin) -> Result<PathBuf> {
     let dir = pin.dir(&settings.home);
     Part::folder(&dir).withdraw_if_damaged(Search::Quick)?;
-    ensure_sources(settings, &dir, |staging| {
+    ensure_sources(settings, &dir, &pin.files_sha256, |staging| {
         progress::status(format_args!("Fetching the sources of {} {}", pin.name, pin.version));
         unpack::release(&archive(settings, pin)?, &pin.selection, staging)
     })?;

@@ -49,7 +49,24 @@ pub fn present_llvm(settings: &Settings) -> Result<Llvm> {
     llvm(settings)
 }
 
+/// Loads the library of these settings' toolchain, which is looked up only once however many files need it.
+pub fn ensure_llvm(settings: &Settings) -> Result<()> {
+    static IS_LOADED: std::sync::OnceLock<()> = std::sync::OnceLock::new();
+    if IS_LOADED.get().is_none() {
+        llvm(settings)?.load()?;
+        IS_LOADED.get_or_init(|| ());
+    }
+    Ok(())
+}
+
 impl Llvm {
+    /// Loads libLLVM, which from then on ends the process with an error message when it fails.
+    pub fn load(&self) -> Result<()> {
+        crate::llvm::load(&self.lib_llvm)?;
+        crate::llvm::crash::install_handlers();
+        Ok(())
+    }
+
     /// One of LLVM's programs, such as `llvm-ar`. It is the previous release's where only that lies beside clang.
     pub fn tool(&self, name: &str) -> PathBuf {
         let plain = self.clang.with_file_name(name);
@@ -98,8 +115,10 @@ fn adopt(settings: &Settings, given: &Path) -> Result<Llvm> {
     let stamp = store::stamp(&clang)?;
     let facts = remembered(&adopted_facts(&settings.home, &stamp), || probe(&clang))?;
     check_version(&facts.version)?;
-    let library = store::stamp(&root_of(&clang).join(&facts.lib_llvm))?;
-    Llvm::new(format!("llvm-{}-{}", facts.version, &store::key([stamp, library])[..8]), clang, facts)
+    let digest = |file: &Path| super::digest_of(&settings.home, file);
+    // The prefix has links to this very installation.
+    let parts = [clang.display().to_string(), digest(&clang)?, digest(&root_of(&clang).join(&facts.lib_llvm))?];
+    Llvm::new(format!("llvm-{}-{}", facts.version, &store::key(parts)[..8]), clang, facts)
 }
 
 /// The program that `given` means: itself, a name on `PATH`, or the clang of an installation.

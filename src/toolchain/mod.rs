@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 
 pub use cuda::{Cuda, cuda, cuda_on_path, cuda_root};
 pub use library::{LibraryPin, library_sources};
-pub use llvm::{Llvm, llvm, locate_clang, present_llvm};
+pub use llvm::{Llvm, ensure_llvm, llvm, locate_clang, present_llvm};
 pub use pins::PackageSet;
 pub use project::Project;
 pub use settings::{CUDA_MAJORS, Choices, LLVM_MAJORS, Settings};
@@ -75,16 +75,18 @@ pub fn test_tools(settings: &Settings) -> Result<PathBuf> {
     Ok(dir.join("libexec/llvm"))
 }
 
-/// Installs `dir` from the shared cache, or else by `fetch`. It is a small part of a large archive.
-fn ensure_sources(settings: &Settings, dir: &Path, fetch: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+/// Installs `dir` from the shared cache if that has the pinned `files`, or else by `fetch`. It is a small part of a large
+/// archive.
+fn ensure_sources(settings: &Settings, dir: &Path, files: &str, fetch: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     store::ensure_install(dir, |staging| {
         let Some(shared) = Shared::from_env(&settings.home, settings.offline)? else { return fetch(staging) };
         let key = Key::of(&("sources", dir.file_name()));
-        if shared.get_tree(key, staging)? {
-            Ok(())
-        } else {
-            fetch(staging).and_then(|()| shared.put_tree(key, staging))
+        let check = |tree: &Path| store::Receipt::of_tree(tree)?.check(files);
+        if !shared.get_tree(key, staging, check)? {
+            fetch(staging)?;
+            check(staging).map_or(Ok(()), |()| shared.put_tree(key, staging))?;
         }
+        Ok(())
     })
 }
 
@@ -97,6 +99,11 @@ fn remembered<T: Serialize + DeserializeOwned>(file: &Path, probe: impl FnOnce()
     // In a home that cannot be written, the programs are simply asked again next time.
     let _ = store::write_atomic(file, serde_json::to_vec(&facts)?);
     Ok(facts)
+}
+
+/// Names an adopted file by its contents, which are read once for each state of the file.
+pub fn digest_of(home: &Home, file: &Path) -> Result<String> {
+    remembered(&adopted_facts(home, &store::stamp(file)?).with_extension("digest"), || store::sha256_of(file))
 }
 
 /// Where the facts about an adopted toolchain are kept. They never go into its own prefix, which may be read-only.

@@ -64,6 +64,8 @@ pub struct SourcePin {
     pub release: String,
     pub file: String,
     pub sha256: String,
+    /// Of what is unpacked as `sources` and as `tests`.
+    pub files_sha256: BTreeMap<String, String>,
 }
 
 /// What is unpacked of llvm-project.

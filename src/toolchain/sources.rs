@@ -63,27 +63,18 @@ pub fn sources_digest(settings: &Settings, major: u32, search: Search) -> Result
             part.receipt()?
         }
     };
-    // Checkouts, archives and trees that were built in differ in these.
-    Ok(receipt.digest(|name| !name.split('/').any(|part| part.starts_with('.') || part == "__pycache__")))
+    Ok(receipt.digest(is_source))
 }
 
-/// Notes the sizes and times of the user's sources, so that edited ones get a new prefix. Only `install` has the time.
+/// Checkouts, archives and trees that were built in differ in the others.
+fn is_source(name: &str) -> bool {
+    !name.split('/').any(|part| part.starts_with('.') || part == "__pycache__")
+}
+
+/// Notes a hash of the user's sources, so that edited ones get a new prefix. Only `install` has the time.
 pub(super) fn record_state(settings: &Settings, given: &Path) -> Result<()> {
-    let given = &std::path::absolute(given)?;
-    let selection = &PINS.source_parts.runtimes;
-    let is_kept = |entry: &walkdir::DirEntry| entry.path().strip_prefix(given).is_ok_and(|path| selection.holds(path));
-    let mut stamps = Vec::new();
-    for start in selection.keep.iter().map(|start| given.join(start)).filter(|start| start.exists()) {
-        for entry in walkdir::WalkDir::new(start)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(|entry| entry.depth() == 0 || is_kept(entry))
-        {
-            let entry = entry?;
-            stamps.extend(entry.file_type().is_file().then(|| store::stamp(entry.path())).transpose()?);
-        }
-    }
-    let (record, state) = (state_record(settings, given)?, store::key(stamps));
+    let files = Receipt::of_some(given, |path| PINS.source_parts.runtimes.leads_to(path))?;
+    let (record, state) = (state_record(settings, given)?, files.digest(is_source));
     if std::fs::read(&record).is_ok_and(|known| known == state.as_bytes()) {
         Ok(())
     } else {
@@ -115,35 +106,47 @@ fn folder(home: &Home, pin: &SourcePin, name: &str, selection: &Selection) -> Pa
 
 fn unpacked(settings: &Settings, pin: &SourcePin, name: &str, selection: &Selection) -> Result<PathBuf> {
     let dir = folder(&settings.home, pin, name, selection);
-    ensure_sources(settings, &dir, |staging| {
+    let files = &pin.files_sha256[name];
+    ensure_sources(settings, &dir, files, |staging| {
         progress::status(format_args!("Fetching the {name} of LLVM {}", pin.version));
-        let archive = archive(settings, pin)?;
-        unpack::release(&archive, selection, staging).inspect_err(|_| {
-            // If it was damaged while it lay in the cache, the next run fetches it again.
-            let _ = std::fs::remove_file(&archive);
-        })
+        match unpack_from_apt(settings, pin, selection, files, staging) {
+            Ok(true) => return Ok(()),
+            Ok(false) => {}
+            Err(error) => progress::status(format_args!("Using LLVM's release archive: {error:#}")),
+        }
+        fs_err::remove_dir_all(staging).and_then(|()| fs_err::create_dir(staging))?;
+        let base = settings.source_mirror.as_ref().unwrap_or(&pin.release);
+        let downloader = Downloader::new(settings.home.downloads_dir(), settings.offline)?;
+        downloader.fetch_for(base, &pin.file, &pin.sha256, |archive| unpack::release(archive, selection, staging))
     })?;
     Ok(dir)
 }
 
-/// The verified archive: the mirror's, else the distribution's if it is the pinned version, else LLVM's own.
-fn archive(settings: &Settings, pin: &SourcePin) -> Result<PathBuf> {
-    let downloads = settings.home.downloads_dir();
-    let upstream = format!("{}_{}.orig.tar.xz", pin.apt_package, pin.version);
-    let from_apt = downloads.join(&upstream);
-    let _lock = Lock::acquire(&from_apt)?;
-    if from_apt.exists() {
-        return Ok(from_apt);
-    }
-    if settings.source_mirror.is_none() && !settings.offline && !downloads.join(&pin.file).exists() {
-        match SourcePackage::find(&pin.apt_package, &*pin.version, pin.apt_suite.as_deref(), &downloads) {
-            Ok(package) if package.file == upstream => return package.download(&from_apt).map(|()| from_apt),
-            Ok(package) => progress::status(format_args!("Using LLVM's release archive: apt has {}", package.file)),
-            Err(error) => progress::status(format_args!("Using LLVM's release archive: {error:#}")),
+/// The distribution packs the release anew, so its files are what is checked. Gives `false` if apt is not to be asked.
+fn unpack_from_apt(
+    settings: &Settings,
+    pin: &SourcePin,
+    selection: &Selection,
+    files: &str,
+    staging: &Path,
+) -> Result<bool> {
+    let (downloads, name) = (settings.home.downloads_dir(), format!("{}_{}.orig.tar.xz", pin.apt_package, pin.version));
+    let archive = downloads.join(&name);
+    let _lock = Lock::acquire(&archive)?;
+    if !archive.exists() {
+        if settings.source_mirror.is_some() || settings.offline || downloads.join(&pin.file).exists() {
+            return Ok(false);
         }
+        let package = SourcePackage::find(&pin.apt_package, &*pin.version, pin.apt_suite.as_deref(), &downloads)?;
+        ensure!(package.file == name, "apt has {}", package.file);
+        package.download(&archive)?;
     }
-    let base = settings.source_mirror.as_ref().unwrap_or(&pin.release);
-    Downloader::new(downloads, settings.offline)?.fetch(base, &pin.file, &pin.sha256)
+    let unpacked = unpack::release(&archive, selection, staging).and_then(|()| Receipt::of_tree(staging)?.check(files));
+    // If it was damaged while it lay in the cache, the next run fetches it again.
+    unpacked
+        .inspect_err(|_| drop(std::fs::remove_file(&archive)))
+        .with_context(|| format!("cannot use {name}"))
+        .map(|()| true)
 }
 
 #[cfg(test)]

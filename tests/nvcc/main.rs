@@ -60,7 +60,8 @@ fn main() -> ExitCode {
         ("variadic_calls_from_a_launched_kernel", variadic_calls_from_a_launched_kernel),
         ("cmake_project", cmake_project),
     ];
-    let others: [Test; 7] = [
+    let others: [Test; 8] = [
+        ("nothing_is_dropped_in_silence", nothing_is_dropped_in_silence),
         ("without_bitcode_nvlinks_output_needs_no_llvm", without_bitcode_nvlinks_output_needs_no_llvm),
         ("toolkit_whose_nvlink_is_gpuroot", toolkit_whose_nvlink_is_gpuroot),
         ("cuda_printf_keeps_the_drivers_vprintf", cuda_printf_keeps_the_drivers_vprintf),
@@ -292,6 +293,27 @@ fn faults_are_named(s: &Scratch) {
     for (library, file) in [("newer.o", "newer.o"), ("-L. -lnewer", "libnewer.a")] {
         refuses(&format!("main.o {library}"), &[file, "code for sm_121", &format!("link is for {}", *ARCH)]);
     }
+}
+
+fn nothing_is_dropped_in_silence(s: &Scratch) {
+    cuda_object(s, "main", MAIN);
+    cuda_object(s, "answer", &format!("{ANSWER} extern \"C\" __device__ long __wrap_answer(int) {{ return 1; }}"));
+    for option in ["--wrap=answer", "--defsym=answer=__wrap_answer", "--lto-emit-asm"] {
+        let name = option.split('=').next().unwrap();
+        nvcc(s, &format!("-dlink main.o answer.o -Xnvlink {option} -o device.o")).refuses(&[name]);
+    }
+    s.tool("llvm-ar rc libmain.a main.o");
+    for caller in ["", "--cpu-arch=X86_64"] {
+        for line in ["-u ask libmain.a", "--whole-archive libmain.a"] {
+            with_toolkit(s.gpuroot(&format!("link -arch {} {caller} {line}", *ARCH)))
+                .refuses(&["libmain.a(main.o)", "nvcc's"]);
+        }
+    }
+    bitcode_object(s, "text.c", "long answer(int n) { return n; }");
+    s.ok(&format!("link -arch {} --lto-emit-asm -u answer text.o -o answer.ptx", *ARCH));
+    s.tool("llvm-ar rc libtext.a answer.ptx");
+    device_link(s, "main.o libtext.a");
+    s.defines("image", "ask answer", "");
 }
 
 fn launch_bounds_reach_bitcode(s: &Scratch) {

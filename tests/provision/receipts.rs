@@ -135,3 +135,27 @@ fn a_launcher_starts_the_compiler_and_changes_no_byte() {
     assert!(log.lines().all(|line| line.ends_with(&format!("/clang-{} ", LLVM.major))), "{log}");
     m.matches_usual(2);
 }
+
+#[test]
+fn removing_a_prefix_keeps_what_the_user_added() {
+    let m = Machine::with_sysroots();
+    m.add_example();
+    m.run("cc -march=sm_90 hello.c").succeeds();
+    let mine = m.prefix().join("lib/nvptx64-nvidia-cuda/libmine.a");
+    fs_err::write(&mine, "mine").unwrap();
+    assert!(crate::machine::says(&mut m.run("remove --all")).ends_with("libmine.a\n"));
+    let left = gpuroot::store::Receipt::of_some(&m.prefix(), |path| !path.ends_with(".build.lock")).unwrap().files;
+    assert_eq!(left.into_keys().collect::<Vec<_>>(), ["lib/nvptx64-nvidia-cuda/libmine.a"]);
+}
+
+#[test]
+fn the_cache_may_be_emptied_under_a_running_compiler() {
+    let m = Machine::with_sysroots();
+    m.command("mkfifo", "gate.h").succeeds();
+    m.write("a.c", "#include \"gate.h\"\nint main(void) {}");
+    let mut compiler = m.run("cc -march=sm_90 a.c -o a").spawn().unwrap();
+    let gate = fs_err::OpenOptions::new().write(true).open(m.path("gate.h")).unwrap();
+    m.run("cache clean").is_quiet();
+    drop(gate);
+    assert!(compiler.wait().unwrap().success());
+}

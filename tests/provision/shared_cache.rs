@@ -140,3 +140,25 @@ fn a_faulty_server_costs_one_warning() {
     let stopped = Nginx::start().address.clone();
     assert!(relink(&linked, link(&stopped)).contains("refused"));
 }
+
+#[test]
+fn a_store_that_forbids_a_missing_key_is_still_filled() {
+    let (setting, server) = (with_object(), Server::start(&[Reply::Status(403)]));
+    let said = relink(&setting, writing(&setting.0, &server.address, TOKEN, LINK));
+    // This one forbids the upload too, which shows that there was one.
+    assert!(said.contains("cannot write to") && !said.contains("doing without"), "{said}");
+}
+
+#[test]
+fn sources_that_are_not_the_pinned_ones_are_never_installed() {
+    let (nginx, m) = (Nginx::start(), Machine::with_tools());
+    let key = gpuroot::store::cache::Key::of(&("sources", sources().file_name()));
+    m.write("tree/libc/other.cpp", "not from the release");
+    m.command("tar", "-C tree -cf entry libc/other.cpp").succeeds();
+    let packed = zstd::encode_all(&m.read("entry")[..], 0).unwrap();
+    let seal = blake3::keyed_hash(blake3::Hash::from_hex(key.to_string()).unwrap().as_bytes(), &packed);
+    fs_err::write(nginx.store().join(key.to_string()), [&packed[..], seal.as_bytes()].concat()).unwrap();
+    fs_err::remove_file(m.in_toolchains(&sources())).unwrap();
+    reading(&m, &nginx.address, "lock").refuses(&["cannot use an entry", "SHA-256 of its files", "cannot download"]);
+    assert!(!m.in_toolchains(&sources()).exists());
+}

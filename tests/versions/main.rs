@@ -12,6 +12,7 @@ mod atomics;
 mod checkout;
 mod cuda_12;
 mod llvm_23;
+mod pipeline;
 
 use std::process::Command;
 

@@ -68,16 +68,16 @@ pub struct Remove {
 impl Remove {
     pub fn run(self) -> Result<()> {
         let home = Home::locate()?;
-        let mut prefixes = store::dirs_in(&sysroot::prefixes_dir(&home))?;
+        let prefixes = store::dirs_in(&sysroot::prefixes_dir(&home))?;
         if self.all {
-            prefixes.extend(store::dirs_in(&toolchain::installs_dir(&home))?);
-            prefixes.iter().try_for_each(|dir| store::remove_dir(dir))?;
+            prefixes.into_iter().try_for_each(remove_prefix)?;
+            store::dirs_in(&toolchain::installs_dir(&home))?.iter().try_for_each(|dir| store::remove_dir(dir))?;
             return Choices::default().save(&home);
         }
         ensure!(!prefixes.is_empty(), "no sysroot is installed in {}", home.data_dir().display());
         let active = active_prefix(&Settings::from_env()?)?;
         if self.unused {
-            prefixes.iter().filter(|root| *root != active.root()).try_for_each(|root| store::remove_dir(root))?;
+            prefixes.into_iter().filter(|root| root != active.root()).try_for_each(remove_prefix)?;
         }
         for &triple in &self.triples {
             ensure!(!active.installed(triple).is_empty(), "{triple} is not installed");
@@ -102,9 +102,17 @@ impl Cache {
         match self {
             Self::Dir => print_data(home.cache_dir()),
             Self::Prune => store::cache::prune(&home),
-            Self::Clean => home.clean_cache(),
+            Self::Clean => store::cache::clean(&home),
         }
     }
+}
+
+fn remove_prefix(root: std::path::PathBuf) -> Result<()> {
+    if let [first, others @ ..] = &Prefix::at(root).remove_whole()?[..] {
+        let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        store::progress::warn(format_args!("keeping what gpuroot did not install: {}{more}", first.display()));
+    }
+    Ok(())
 }
 
 /// The prefix that the settings select, found without fetching a toolchain.

@@ -8,14 +8,15 @@ use object::{Object as _, ObjectSymbol, SymbolKind};
 use rustc_hash::FxHashMap;
 use tabwriter::TabWriter;
 
-use crate::link::legalise::names;
-use crate::link::object::demangle;
-use crate::link::resolve::Resolver;
+use crate::formats::symbols::demangle;
+use crate::link::passes::names;
+use crate::link::symbols::resolve::Resolver;
 use crate::target::driver_names;
 
 pub fn of(resolver: &Resolver, image: Option<&[u8]>) -> Result<Vec<u8>> {
     let mut map = TabWriter::new(Vec::new());
-    let reasons: FxHashMap<_, _> = super::extractions(resolver).into_iter().map(|each| (each.member, each)).collect();
+    let reasons: FxHashMap<_, _> =
+        super::reasons::extractions(resolver).into_iter().map(|each| (each.member, each)).collect();
     writeln!(map, "Object\tKind\tLinked for")?;
     for (id, object) in resolver.included_objects() {
         let kind = if object.is_bitcode() { "bitcode" } else { "machine code" };

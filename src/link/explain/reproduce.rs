@@ -5,16 +5,22 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::link::inputs::{self, File, Kind};
-use crate::link::output;
+use crate::formats::kind::{Kind, ptx_target};
+use crate::formats::machine_code;
 use crate::link::session::Session;
+use crate::link::symbols::files::File;
 use crate::response;
+use crate::store::output;
 use crate::target::Triple;
 
 pub fn write(session: &Session, triple: Triple, files: &[File], path: &Path) -> Result<()> {
     let mut pack =
         Pack { tar: tar::Builder::new(Vec::new()), top: path.file_stem().unwrap_or_default().as_ref(), count: 0 };
     let mut arguments: Vec<OsString> = session.options.portable.iter().map(Into::into).collect();
+    arguments.extend(session.options.code.ptxas.iter().map(|word| format!("-Xptxas={word}").into()));
+    for (option, path) in &session.options.reads {
+        arguments.extend([option.into(), pack.add_numbered(path, &fs_err::read(path)?)?]);
+    }
     for file in files {
         arguments.extend(pack.add_input(file)?);
     }
@@ -58,9 +64,9 @@ impl Pack<'_> {
     /// A thin archive holds only paths on this machine.
     fn add_members(&mut self, file: &File) -> Result<Vec<OsString>> {
         let is_device_code = |bytes: &[u8]| match Kind::of(bytes) {
-            Kind::Elf => !matches!(inputs::elf::read(bytes), Ok(None)),
+            Kind::Elf => !matches!(machine_code::read(bytes), Ok(None)),
             Kind::Bitcode | Kind::Cubin => true,
-            Kind::Archive | Kind::Other => !matches!(inputs::ptx_target(bytes), Ok(None)),
+            Kind::Archive | Kind::Other => !matches!(ptx_target(bytes), Ok(None)),
         };
         let members = file.members()?.into_iter().filter(|member| is_device_code(&member.bytes));
         members.map(|member| self.add_numbered(Path::new("member.o"), &member.bytes)).collect()

@@ -1,0 +1,38 @@
+//! Joins cubins into the image.
+
+use std::process::Command;
+
+use anyhow::{Result, bail};
+
+use super::ptxas;
+use crate::link::emit::piece::{self, Outcome, Piece};
+use crate::link::options::Product;
+use crate::link::session::{Backend, Session};
+
+pub fn join(session: &Session, backend: &Backend, mut pieces: Vec<Piece>) -> Result<Outcome> {
+    if pieces.is_empty() {
+        let name = "an empty program".to_owned();
+        let ptx = ptxas::header(session, backend)?;
+        pieces.push(Piece { code: ptxas::assemble(session, backend, ptx.as_bytes(), None, "empty", &name)?, name });
+    }
+    session.write_scratch("inputs.txt", piece::write_all(session, &pieces, "cubin")?)?;
+
+    let code = &session.options.code;
+    let mut command = Command::new(&session.cuda()?.nvlink);
+    command.args(["-arch", backend.arch.name(), "-suppress-stack-size-warning", "-optf", "inputs.txt", "-o", "image"]);
+    command.args(backend.fully_debuggable.then_some("-g")).args((code.product == Product::Relocatable).then_some("-r"));
+    let (status, said) = session.run(command.args(&code.nvlink))?;
+    let name_inputs = |line: &str| piece::name_files(line, &pieces, "cubin");
+    let lines = said.lines().filter(|line| !ptxas::is_noise(line));
+    if status.success() {
+        lines.for_each(|line| session.remark(&name_inputs(line)));
+        return Ok(Outcome::Image(session.read_scratch("image")?));
+    }
+    let undefined_name =
+        |line: &str| Some(line.split_once("Undefined reference to '")?.1.split('\'').next()?.to_owned());
+    let undefined: Vec<_> = lines.clone().filter_map(undefined_name).collect();
+    if undefined.is_empty() {
+        bail!("nvlink failed ({status})\n  {}", lines.take(20).map(name_inputs).collect::<Vec<_>>().join("\n  "));
+    }
+    Ok(Outcome::Undefined(undefined))
+}

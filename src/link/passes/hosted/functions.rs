@@ -1,0 +1,23 @@
+//! Which functions are hosted.
+
+use rustc_hash::FxHashSet;
+
+use crate::llvm::{Function, Module};
+
+/// The kernels of `crt1.o`.
+const START_UP: [&str; 3] = ["_begin", "_start", "_end"];
+
+pub fn hosted<'c>(module: &Module<'c>) -> FxHashSet<Function<'c>> {
+    let functions = if module.get("_start").is_some() { module.functions() } else { Vec::new() };
+    let is_own_kernel = |function: &Function| function.is_kernel() && !START_UP.contains(&function.name().as_str());
+    let mut pending: Vec<_> = functions.iter().copied().filter(is_own_kernel).collect();
+    let mut hosted: FxHashSet<_> = functions.into_iter().filter(|function| !is_own_kernel(function)).collect();
+    while let Some(function) = pending.pop() {
+        pending.extend(callees(function).filter(|callee| hosted.remove(callee)));
+    }
+    hosted
+}
+
+pub fn callees(function: Function) -> impl Iterator<Item = Function> {
+    function.instructions().filter_map(|instruction| instruction.as_call()?.callee().as_function())
+}

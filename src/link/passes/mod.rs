@@ -1,0 +1,36 @@
+//! Rewrites of a module, one kind a file. `plan` has their order.
+
+pub mod aliases;
+pub mod atomics;
+pub mod call_paths;
+pub mod calls;
+pub mod connected;
+pub mod constructors;
+pub mod cycles;
+pub mod differences;
+pub mod driver_names;
+pub mod dynamic_stack;
+pub mod exceptions;
+pub mod exports;
+pub mod externs;
+pub mod format_parts;
+pub mod hosted;
+pub mod labels;
+pub mod late_calls;
+pub mod merge;
+pub mod mismatches;
+pub mod names;
+pub mod openmp;
+pub mod optimise;
+mod outside;
+mod pack;
+pub mod pipeline;
+pub mod pointer_masks;
+pub mod prototypes;
+mod reach;
+pub mod reflect;
+pub mod sections;
+pub mod stack_atomics;
+pub mod thread_locals;
+pub mod used;
+pub mod work;
