@@ -135,7 +135,9 @@ fn link_files(session: &Session, prefix: &Prefix, files: &[File]) -> Result<Byte
     let backend = Backend::new(session, &arch, code)?;
     let mut renames = Renames::new(code)?;
     let mut resolver = session.timing.phase("resolve", || resolve(session, &backend, &renames, objects))?;
-    check_asked_for(session, files, &resolver)?;
+    if !session.options.nvcc.is_caller {
+        check_asked_for(session, files, &resolver)?;
+    }
     variadic::add_bridges(&variadic, session, &backend, &mut resolver, &mut renames)?;
     let output = Program { session, prefix, files, backend: &backend, renames: &renames }.link(&mut resolver);
     let explained = reports::write(&session.options.reports, &resolver, output.as_deref().ok());
@@ -157,9 +159,7 @@ fn check_asked_for(session: &Session, files: &[File], resolver: &Resolver) -> Re
         let has_it = |bytes: &[u8]| is_nvccs(bytes) && memchr::memmem::find(bytes, name.as_bytes()).is_some();
         let mut members = files.iter().filter(|file| !file.is_runtime()).flat_map(File::members).flatten();
         if let Some(member) = members.find(|member| has_it(&member.bytes)) {
-            bail!(
-                read::nvccs_object(&member.name, session.options.nvcc.is_caller).note(format!("-u {name} asks for it"))
-            );
+            bail!(read::nvccs_object(&member.name).note(format!("-u {name} asks for it")));
         }
     }
     Ok(())

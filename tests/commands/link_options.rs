@@ -75,6 +75,19 @@ fn the_same_inputs_give_the_same_bytes_in_any_folder() {
 }
 
 #[test]
+fn a_table_of_many_addresses_gives_the_same_bytes_each_time() {
+    let s = Scratch::new();
+    let each = |text: fn(usize) -> String| (0..60).map(text).collect::<Vec<_>>();
+    let (names, cells) =
+        (each(|n| format!("ptr @cell{n}")).join(", "), each(|n| format!("@cell{n} = global i64 {n}\n")).concat());
+    s.write("a.ll", format!("@table = global [60 x ptr] [{names}]\n{cells}"));
+    s.ok("cc -march=sm_90 -w -c a.ll");
+    let [first, second] = [(); 2].map(|()| s.ok("link -arch sm_90 --no-cache --lto-emit-asm a.o -o -"));
+    assert_eq!(first, second);
+    s.ok("link -arch sm_90 a.o -o out");
+}
+
+#[test]
 fn the_first_of_two_weak_variables_is_kept_whatever_their_sizes() {
     let s = Scratch::new();
     s.object("short -fno-lto", "[[gnu::weak]] int table[2] = {1, 2}; KERNEL one(int *p) { *p = table[1]; }");

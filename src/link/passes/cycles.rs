@@ -65,7 +65,7 @@ pub fn restore(ptx: String, hidden: &[String]) -> String {
 }
 
 /// For a line that declares a variable: the declaration without linkage and initialiser, and the name in it.
-fn declared_variable(line: &str) -> Option<(&str, &str)> {
+pub(super) fn declared_variable(line: &str) -> Option<(&str, &str)> {
     let line = [".visible ", ".weak ", ".extern ", ".common "]
         .iter()
         .find_map(|linkage| line.strip_prefix(linkage))

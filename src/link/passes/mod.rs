@@ -33,4 +33,5 @@ pub mod sections;
 pub mod stack_atomics;
 pub mod thread_locals;
 pub mod used;
+pub mod variable_order;
 pub mod work;

@@ -18,9 +18,8 @@ pub fn read_objects(session: &Session, files: &[File]) -> Result<Vec<(Object, bo
     let mut objects = Vec::new();
     for file in files {
         for member in file.members()? {
-            // nvlink takes no more of an archive than it needs.
-            if !file.lazy && is_nvccs(&member.bytes) {
-                bail!(nvccs_object(&member.name, session.options.nvcc.is_caller));
+            if !file.lazy && !session.options.nvcc.is_caller && is_nvccs(&member.bytes) {
+                bail!(nvccs_object(&member.name));
             }
             let may_be_other = file.is_archive() || session.options.nvcc.is_caller;
             objects.extend(read_object(member, may_be_other, &session.llvm)?.map(|object| (object, file.lazy)));
@@ -30,11 +29,9 @@ pub fn read_objects(session: &Session, files: &[File]) -> Result<Vec<(Object, bo
 }
 
 /// For an object that has to be linked, and that only nvlink can read.
-pub fn nvccs_object(name: &str, is_under_nvcc: bool) -> Diagnostic {
-    Diagnostic::new(format!("{name} is an object of nvcc's")).about(name).hint(match is_under_nvcc {
-        true => "nvlink has no way to ask for a member of an archive; name the object itself",
-        false => "link it with `gpuroot nvcc`, or add --cpu-arch=X86_64 as nvcc does",
-    })
+pub fn nvccs_object(name: &str) -> Diagnostic {
+    let error = Diagnostic::new(format!("{name} is an object of nvcc's")).about(name);
+    error.hint("link it with `gpuroot nvcc`, or add --cpu-arch=X86_64 as nvcc does")
 }
 
 /// Reads the symbols of a file, or gives `None` for an archive member that is no device code, such as a note or an
@@ -52,7 +49,7 @@ pub fn read_object(member: Member, in_archive: bool, llvm: &Llvm) -> Result<Opti
         Some((format, symbols)) => Ok(Some(Object { name, bytes, format, symbols, origin })),
         None if in_archive => Ok(None),
         None if bytes.is_empty() => bail!("{name} is empty"),
-        None if is_nvccs(&bytes) => bail!(nvccs_object(&name, false)),
+        None if is_nvccs(&bytes) => bail!(nvccs_object(&name)),
         None => bail!(
             Diagnostic::new(format!("{name} is not GPU code"))
                 .hint("the linker reads GPU bitcode, cubins, PTX, AMDGPU objects and archives")

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 use bytes::Bytes;
 
 use crate::link::passes::work::Work;
-use crate::link::passes::{atomics, cycles};
+use crate::link::passes::{atomics, cycles, variable_order};
 use crate::link::plan;
 use crate::llvm::crash::{self, Blame};
 
@@ -20,8 +20,10 @@ fn emit(work: &mut Work) -> Result<Bytes> {
     session.timing.phase("write PTX", || {
         let hidden = cycles::hide(module, work.salt);
         module.verify()?;
-        let ptx = cycles::restore(String::from_utf8_lossy_owned(work.machine()?.emit_assembly(module)?), &hidden);
-        let ptx = atomics::restore_scopes(ptx, &backend.arch);
+        let is_arbitrary = variable_order::is_arbitrary(module);
+        let ptx = String::from_utf8_lossy_owned(work.machine()?.emit_assembly(module)?);
+        let ptx = if is_arbitrary { variable_order::sort(&ptx) } else { ptx };
+        let ptx = atomics::restore_scopes(cycles::restore(ptx, &hidden), &backend.arch);
         // With this word ptxas refuses to optimise.
         Ok(if backend.fully_debuggable { ptx } else { without_debug_target(ptx) }.into())
     })
