@@ -25,7 +25,7 @@ fn graph() -> Graph {
         let module: Module = path.iter().map(|part| part.display().to_string()).filter(|part| part != "mod").collect();
         texts.insert(module, fs_err::read_to_string(file).unwrap().split("#[cfg(test)]").next().unwrap().to_owned());
     }
-    let mentions = regex_lite::Regex::new(r"\buse ([^;]+);|\b((?:crate|super)(?:::\w+)+)").unwrap();
+    let mentions = regex_lite::Regex::new(r"\buse ([\w:{}*, ]+);|\b((?:crate|super)(?:::\w+)+)").unwrap();
     let resolve = |from: &Module, path: &str| {
         let mut module = from.clone();
         for (index, part) in path.split(" as ").next().unwrap().split("::").enumerate() {

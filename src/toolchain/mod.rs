@@ -103,12 +103,15 @@ fn remembered<T: Serialize + DeserializeOwned>(file: &Path, probe: impl FnOnce()
 
 /// Names an adopted file by its contents, which are read once for each state of the file.
 pub fn digest_of(home: &Home, file: &Path) -> Result<String> {
-    remembered(&adopted_facts(home, &store::stamp(file)?).with_extension("digest"), || store::sha256_of(file))
+    remembered(&adopted_facts(home, &format!("{}-digest", store::stamp(file)?)), || store::sha256_of(file))
 }
 
 /// Where the facts about an adopted toolchain are kept. They never go into its own prefix, which may be read-only.
+///
+/// A container gives its files new stamps, and may not let its user write the install.
 fn adopted_facts(home: &Home, stamp: &str) -> PathBuf {
-    home.data_dir().join("adopted").join(format!("{stamp}.json"))
+    let [kept, own] = [home.data_dir(), home.cache_dir()].map(|dir| dir.join(format!("adopted/{stamp}.json")));
+    if kept.exists() || !home.is_read_only() { kept } else { own }
 }
 
 /// The first two numbers of a version such as `22.1.8`.

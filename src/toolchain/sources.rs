@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::pins::{PINS, SourcePin};
-use super::{Llvm, Settings, adopted_facts, ensure_sources, installs_dir, llvm_major};
+use super::{Llvm, Settings, ensure_sources, installs_dir, llvm_major};
 use crate::store::apt::SourcePackage;
 use crate::store::download::Downloader;
 use crate::store::unpack::{self, Selection};
@@ -84,7 +84,7 @@ pub(super) fn record_state(settings: &Settings, given: &Path) -> Result<()> {
 
 fn state_record(settings: &Settings, given: &Path) -> Result<PathBuf> {
     let place = store::key([std::path::absolute(given)?.as_os_str().as_encoded_bytes()]);
-    Ok(adopted_facts(&settings.home, &place).with_extension("sources"))
+    Ok(settings.home.data_dir().join(format!("adopted/{place}.sources")))
 }
 
 pub(super) fn adopt(given: &Path, wanted: u32) -> Result<PathBuf> {

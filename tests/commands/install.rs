@@ -87,7 +87,7 @@ fn an_adopted_toolchain_is_kept_listed_and_removed() {
     // Neither a refused choice nor a cleaned cache disturbs it, and installing again has nothing to say.
     script(&s, "clang", "clang version 9.0.1");
     isolated(&s, &server, "install --clang ./clang").refuses(&["9.0.1"]);
-    s.write("mön home/cache/downloads/old", "");
+    ["old", ".old.lock"].iter().for_each(|name| s.write(&format!("mön home/cache/downloads/{name}"), ""));
     let foreign = ["mön home/cache/mine/file", "mön home/toolchains/mine/file"];
     foreign.iter().for_each(|file| s.write(file, ""));
     run("cache clean");

@@ -93,7 +93,7 @@ fn each_row_is_honoured_or_refused_by_name_on_each_path() {
         let option = spell(row, name).replace("ARCH", arch).replace("TOOLKIT", toolkit);
         s.write("read.txt", if name == "--version-script" { "{ global: *; };" } else { "" });
         s.write("nvlink.log", "");
-        let line = format!("link -v --cuda-path=toolkit -arch {arch} {arch}.o -o out {mark} {option}");
+        let line = format!("link -v -L. --cuda-path=toolkit -arch {arch} {arch}.o -o out {mark} {option}");
         // Without the cache for the whole link, each runs its last stage.
         let ended = s.gpuroot(&format!("{line} --save-temps")).output().unwrap();
         let said = String::from_utf8_lossy(&ended.stderr).into_owned() + &s.text("nvlink.log");

@@ -303,11 +303,10 @@ fn nothing_is_dropped_in_silence(s: &Scratch) {
         nvcc(s, &format!("-dlink main.o answer.o -Xnvlink {option} -o device.o")).refuses(&[name]);
     }
     s.tool("llvm-ar rc libmain.a main.o");
-    for caller in ["", "--cpu-arch=X86_64"] {
-        for line in ["-u ask libmain.a", "--whole-archive libmain.a"] {
-            with_toolkit(s.gpuroot(&format!("link -arch {} {caller} {line}", *ARCH)))
-                .refuses(&["libmain.a(main.o)", "nvcc's"]);
-        }
+    for line in ["-u ask libmain.a", "--whole-archive libmain.a"] {
+        s.refuses(&format!("link -arch {} {line}", *ARCH), &["libmain.a(main.o)", "nvcc's"]);
+        device_link(s, &format!("answer.o -Xnvlink {}", line.replace(' ', ",")));
+        s.defines("image", "ask", "");
     }
     bitcode_object(s, "text.c", "long answer(int n) { return n; }");
     s.ok(&format!("link -arch {} --lto-emit-asm -u answer text.o -o answer.ptx", *ARCH));

@@ -63,17 +63,21 @@ fn one_machine_builds_a_sysroot_and_the_next_takes_it() {
 fn sources_are_shared_too() {
     let (nginx, first, second) = (Nginx::start(), Machine::with_tools(), Machine::with_tools());
     let version = gpuroot::toolchain::sources_version(22);
-    // It stands for the archive that apt left.
-    first.write("top/libc/a.c", "int a;");
     let downloads = first.home().join("cache/downloads");
     fs_err::create_dir_all(&downloads).unwrap();
-    first
-        .command("tar", &format!("-cJf {:?} top", downloads.join(format!("llvm-toolchain-22_{version}.orig.tar.xz"))))
-        .succeeds();
+    // It stands for the archive that apt left.
+    let pack = |parent: &std::path::Path, top: &str| {
+        let archive = downloads.join(format!("llvm-toolchain-22_{version}.orig.tar.xz"));
+        first.command("tar", &format!("-C {parent:?} -cJf {archive:?} {top}")).env("XZ_OPT", "-0").succeeds();
+    };
     [&first, &second].iter().for_each(|m| fs_err::remove_file(m.in_toolchains(&sources())).unwrap());
+    first.write("top/libc/a.c", "int a;");
+    pack(&first.path(""), "top");
+    writing(&first, &nginx.address, TOKEN, "lock").refuses(&["orig.tar.xz: the SHA-256 of its files"]);
+    pack(sources().parent().unwrap(), &gpuroot::store::file_name(&sources()));
     assert!(says(&mut writing(&first, &nginx.address, TOKEN, "lock")).contains("Fetching the sources"));
     reading(&second, &nginx.address, "lock").succeeds();
-    assert_eq!(fs_err::read(second.in_toolchains(&sources()).join("libc/a.c")).unwrap(), b"int a;");
+    assert_eq!(first.text("gpuroot.lock"), second.text("gpuroot.lock"));
 }
 
 #[test]

@@ -5,8 +5,11 @@ use std::collections::BTreeSet;
 use crate::Versions;
 use crate::common::{Expect, Scratch, exits};
 
-/// The passes of LLVM's that ours leaves out.
-const LEFT_OUT: &str = "";
+/// The passes of LLVM's that ours leaves out. They serve profiles, remarks or hosts, or programs with OpenMP or type
+/// tests, which get LLVM's own pipeline.
+const LEFT_OUT: &str = "AllocTokenPass AnnotationRemarksPass CGProfilePass CalledValuePropagationPass CrossDSOCFIPass \
+    DropTypeTestsPass GlobalSplitPass KernelInfoPrinter LowerTypeTestsPass MemProfRemoveInfo OpenMPOptCGSCCPass OpenMPOptPass \
+    PGOIndirectCallPromotion RelLookupTableConverterPass WarnMissedTransformationsPass WholeProgramDevirtPass";
 
 #[test]
 fn our_pipeline_has_the_passes_of_each_llvms_own() {
