@@ -1,8 +1,8 @@
-//! Who refers to whom in a module.
+//! Who refers to whom: in a whole module, or from one function for a walk that should cost no more than what it visits.
 
 use rustc_hash::FxHashMap;
 
-use super::{Global, Module};
+use super::{Call, Function, Global, Module};
 
 /// How many bytes of initialiser take ptxas as long as one instruction does.
 const BYTES_PER_INSTRUCTION: u64 = 256;
@@ -52,5 +52,13 @@ impl<'c> Graph<'c> {
 impl Node<'_> {
     pub fn is_kernel(&self) -> bool {
         self.global.as_function().is_some_and(|function| function.is_kernel())
+    }
+}
+
+impl<'c> Function<'c> {
+    /// Each call that it makes by name, in order, with the callee.
+    pub fn callees(self) -> impl Iterator<Item = (Call<'c>, Self)> {
+        let calls = self.instructions().filter_map(|instruction| instruction.as_call());
+        calls.filter_map(|call| Some((call, call.callee().as_function()?)))
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::plan::Unit;
-use crate::llvm::{Global, Linkage, Module, Visibility};
+use crate::llvm::{Global, Graph, Linkage, Module, Visibility};
 
 /// The size, in instructions, above which a helper is shared and not copied.
 const COPY_LIMIT: u64 = 120;
@@ -32,11 +32,11 @@ struct Node<'c> {
     member: Option<String>,
 }
 
-struct Graph<'c>(Vec<Node<'c>>);
+struct Placement<'c>(Vec<Node<'c>>);
 
 /// Shared helpers become visible to the other members, which may rename them.
 pub fn assign(module: &Module, unit: &Unit) -> Result<Vec<Group>> {
-    let mut graph = Graph::new(module);
+    let mut graph = Placement::new(module);
     graph.place_public_symbols(unit)?;
     while graph.share_helpers(unit) {}
     let members = graph.members().into_iter().map(|(member, nodes)| {
@@ -45,27 +45,17 @@ pub fn assign(module: &Module, unit: &Unit) -> Result<Vec<Group>> {
     Ok(members.collect())
 }
 
-impl<'c> Graph<'c> {
+impl<'c> Placement<'c> {
     fn new(module: &Module<'c>) -> Self {
         let defined = |global: &Global| !global.is_declaration() && global.linkage() != Linkage::AvailableExternally;
-        let globals: Vec<Global> = module.globals().into_iter().filter(defined).collect();
-        let index: FxHashMap<Global, usize> = globals.iter().copied().zip(0..).collect();
-        let nodes = globals.iter().map(|&global| {
-            let (size, operands) = match global.as_function() {
-                Some(function) => {
-                    let instructions: Vec<_> = function.instructions().collect();
-                    (instructions.len() as u64, instructions.iter().flat_map(|each| each.operands()).collect())
-                }
-                None if global.as_alias().is_some() => (0, global.operands()),
-                None => (module.size_of(global.value_type()) / BYTES_AN_INSTRUCTION, global.operands()),
-            };
-            let mut uses = Vec::new();
-            for constant in operands.into_iter().filter_map(|operand| operand.as_constant()) {
-                constant.visit_globals(&mut |used| uses.extend(index.get(&used)));
-            }
-            uses.sort_unstable();
-            uses.dedup();
-            Node { global, size, uses, member: None }
+        let all = Graph::of(module).nodes;
+        let kept = (0..all.len()).filter(|&index| defined(&all[index].global));
+        let places: FxHashMap<usize, usize> = kept.clone().zip(0..).collect();
+        let nodes = kept.map(|index| {
+            let (global, references) = (all[index].global, &all[index].references);
+            let data = global.as_variable().map(|_| module.size_of(global.value_type()) / BYTES_AN_INSTRUCTION);
+            let uses = references.iter().filter_map(|other| places.get(other)).copied().collect();
+            Node { global, size: data.unwrap_or(all[index].weight as u64), uses, member: None }
         });
         Self(nodes.collect())
     }

@@ -42,8 +42,7 @@ impl<'c> Walk<'c> {
         }
         self.paths.insert(function, None);
         let (mut paths, mut counted) = (1, FxHashSet::default());
-        for call in function.instructions().filter_map(|instruction| instruction.as_call()) {
-            let Some(callee) = call.callee().as_function().filter(|callee| callee.is_definition()) else { continue };
+        for (call, callee) in function.callees().filter(|(_, callee)| callee.is_definition()) {
             match self.count_paths(callee) {
                 Some(more) => paths += if counted.insert(callee) { more } else { 0 },
                 None => self.recursive_calls.push(call),

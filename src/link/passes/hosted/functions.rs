@@ -13,11 +13,7 @@ pub fn hosted<'c>(module: &Module<'c>) -> FxHashSet<Function<'c>> {
     let mut pending: Vec<_> = functions.iter().copied().filter(is_own_kernel).collect();
     let mut hosted: FxHashSet<_> = functions.into_iter().filter(|function| !is_own_kernel(function)).collect();
     while let Some(function) = pending.pop() {
-        pending.extend(callees(function).filter(|callee| hosted.remove(callee)));
+        pending.extend(function.callees().map(|(_, callee)| callee).filter(|callee| hosted.remove(callee)));
     }
     hosted
-}
-
-pub fn callees(function: Function) -> impl Iterator<Item = Function> {
-    function.instructions().filter_map(|instruction| instruction.as_call()?.callee().as_function())
 }

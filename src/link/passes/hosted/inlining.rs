@@ -6,7 +6,6 @@
 
 use rustc_hash::FxHashMap;
 
-use super::functions::callees;
 use crate::llvm::{Function, Module};
 
 /// In instructions, with all that would be inlined into it.
@@ -44,8 +43,8 @@ fn size_in_caller<'c>(function: Function<'c>, sizes: &mut FxHashMap<Function<'c>
     if !function.is_local() || function.users().len() != 1 || function.has_flag("noinline") {
         return 0;
     }
-    let size =
-        function.instructions().count() + callees(function).map(|callee| size_in_caller(callee, sizes)).sum::<usize>();
+    let size = function.instructions().count()
+        + function.callees().map(|(_, callee)| size_in_caller(callee, sizes)).sum::<usize>();
     if size >= LARGE && !function.has_flag("alwaysinline") {
         function.set_flag("noinline", true);
         return 0;
