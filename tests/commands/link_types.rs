@@ -58,8 +58,9 @@ fn libdevice_links() {
 /// Plain clang and ptxas, which leave the driver's names as they are.
 fn foreign_object(s: &Scratch, name: &str, source: &str) {
     s.write(&format!("{name}.c"), source.replace("KERNEL", "[[clang::nvptx_kernel]] void"));
-    let flags = "--no-default-config --target=nvptx64-nvidia-cuda -march=sm_90 -nogpulib -fno-builtin -O1 -S";
-    s.command(&LLVM.clang, &format!("{flags} {name}.c")).succeeds();
+    let flags =
+        "--no-default-config --target=nvptx64-nvidia-cuda -march=sm_90 --cuda-feature=+ptx88 -fno-builtin -O1 -S";
+    s.command(&LLVM.clang, &format!("{flags} -nogpulib {name}.c")).succeeds();
     s.command(toolchain::cuda(&SETTINGS).unwrap().ptxas, &format!("-arch sm_90 -c {name}.s -o {name}.o")).succeeds();
 }
 
