@@ -124,6 +124,8 @@ fn read(listing: &str) -> HashMap<&str, Function<'_>> {
             unread = &unread - &marked("vx");
             if is_call {
                 let callee = code.split_once("`(").and_then(|(_, rest)| rest.split(')').next());
+                // In a function that nothing can call, nvlink leaves address 0 for a callee that it has dropped.
+                let callee = callee.or(code.contains(" 0x0 ").then_some("nothing"));
                 function.calls.push((callee.filter(|_| !code.contains("NOINC R")).unwrap_or(""), Registers::new()));
                 (unread_at_call, changed) = (&std::mem::take(&mut unread) & &written, written);
             } else if !code.contains(" CALL.") {
